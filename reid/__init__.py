@@ -1,0 +1,1 @@
+"""Person re-identification: embedding, metrics, linking and learning, with no transport."""

@@ -1,0 +1,1 @@
+"""What runs the library: drivers, settings, monitoring and the command line."""
