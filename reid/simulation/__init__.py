@@ -1,0 +1,1 @@
+"""A simulated site of drawn pedestrians, for the demo and the tests. It holds no real person."""
