@@ -1,0 +1,127 @@
+"""One camera's open tracks, and which of their crops are worth embedding."""
+
+import math
+
+from msgspec import Struct
+
+from reid.intake.checks import Checked
+from reid.messages import Box
+
+MAX_OPEN_TRACKS = 1000
+SAME_FRAME_S = 0.015
+# Detections with no track number continue a box that they overlap this much, this soon.
+JOIN_OVERLAP, JOIN_S = 0.3, 1.0
+# A camera that sends a track's crops this far apart has done the choosing itself.
+SPARSE_S, SPARSE_CROPS = 0.25, 8
+# Otherwise the wait for the next crop triples each time, up to this.
+LONGEST_WAIT_S = 15.0
+GOOD_ENOUGH = 0.9
+CROSSING_OVERLAP = 0.25
+PERSON_ASPECT = 2.5
+
+
+class Track(Struct, gc=False):
+    sighting: str
+    space: str
+    numbered: bool
+    last: float
+    box: Box | None
+    ended: bool = False
+    chosen: int = 0
+    chosen_at: float = 0.0
+    best_quality: float = 0.0  # Since the last chosen crop.
+    suspect: bool = False  # Since then it met another box, or leapt: the tracker may have swapped two people.
+
+
+class Step(Struct, gc=False):
+    """What taking a detection in would do. Nothing changes until its picture has proved sound."""
+
+    key: str
+    track: Track
+    quality: float
+    suspect: bool
+    chosen: bool
+
+
+class CameraTracks(Struct):
+    tracks: dict[str, Track] = {}
+
+    def plan(self, detection: Checked, space: str, gap: float, thrift: float) -> Step:
+        """`thrift` above 1 stretches the waits between a track's crops. Its first crop is always chosen."""
+        key, track = self._find(detection, space, gap)
+        box = detection.box
+        covered = self._covered(detection, track)
+        leapt = bool(box and track.box and abs(detection.time - track.last) < SPARSE_S and not overlap(box, track.box))
+        suspect = track.suspect or leapt or covered > CROSSING_OVERLAP
+        quality = _quality(detection) * (1 - covered)
+
+        waited = abs(detection.time - track.chosen_at)
+        wait = thrift * min(3.0 ** min(track.chosen - 1, 3), LONGEST_WAIT_S)
+        sparse = abs(detection.time - track.last) >= SPARSE_S and track.chosen * thrift < SPARSE_CROPS
+        due = waited >= wait and (quality >= GOOD_ENOUGH * track.best_quality or waited >= 1.5 * wait)
+        clear_again = suspect and covered <= CROSSING_OVERLAP / 2 and waited >= thrift
+        return Step(key, track, quality, suspect, chosen=not track.chosen or sparse or due or clear_again)
+
+    def take(self, detection: Checked, step: Step, gap: float) -> None:
+        track = step.track
+        if not track.chosen:
+            recent = [(key, other) for key, other in self.tracks.items() if abs(detection.time - other.last) <= 4 * gap]
+            self.tracks = dict(recent[-MAX_OPEN_TRACKS:]) | {step.key: track}
+        if detection.time >= track.last:
+            track.last, track.box = detection.time, detection.box
+        track.ended |= detection.end
+        if step.chosen:
+            track.chosen += 1
+            track.chosen_at, track.best_quality, track.suspect = detection.time, 0.0, False
+        else:
+            track.best_quality, track.suspect = max(track.best_quality, step.quality), step.suspect
+
+    def _find(self, detection: Checked, space: str, gap: float) -> tuple[str, Track]:
+        # The space is part of the key, so a message from the wrong network cannot disturb a real track.
+        if detection.track is None:
+            key = self._continued(detection, space) or detection.digest.hex()
+        else:
+            key = f"{space} {detection.track}"
+        track = self.tracks.get(key)
+        if track is None or abs(detection.time - track.last) > gap or (track.ended and detection.time > track.last):
+            track = Track(detection.digest.hex(), space, detection.track is not None, detection.time, detection.box)
+        return key, track
+
+    def _continued(self, detection: Checked, space: str) -> str | None:
+        if detection.box is None:
+            return None
+        overlaps = [
+            (overlap(detection.box, track.box), key)
+            for key, track in self.tracks.items()
+            if track.box and not track.numbered and not track.ended and track.space == space
+            if SAME_FRAME_S < abs(detection.time - track.last) <= JOIN_S
+        ]
+        best, key = max(overlaps, default=(0.0, ""))
+        return key if best >= JOIN_OVERLAP else None
+
+    def _covered(self, detection: Checked, own: Track) -> float:
+        box, since, covered = detection.box, detection.time - SPARSE_S, 0.0
+        if box:
+            for track in self.tracks.values():
+                if track.last >= since and track is not own and track.box and track.space == own.space:
+                    covered = max(covered, overlap(box, track.box))
+        return covered
+
+
+def overlap(a: Box, b: Box) -> float:
+    """Intersection over union."""
+    if a[2] <= b[0] or b[2] <= a[0] or a[3] <= b[1] or b[3] <= a[1]:
+        return 0.0
+    shared = (min(a[2], b[2]) - max(a[0], b[0])) * (min(a[3], b[3]) - max(a[1], b[1]))
+    union = (a[2] - a[0]) * (a[3] - a[1]) + (b[2] - b[0]) * (b[3] - b[1]) - shared
+    return shared / union if 0 < union < math.inf else 0.0
+
+
+def _quality(detection: Checked) -> float:
+    """Comparable within a track only. A larger, sharper picture compresses to more bytes."""
+    quality = 1.0 if detection.score is None else min(max(detection.score, 0.01), 1.0)
+    if detection.look.size:
+        width, height = detection.look.size
+        aspect = height / width / PERSON_ASPECT
+        quality *= math.sqrt(len(detection.look.crop) * min(aspect, 1 / aspect))
+    return quality

@@ -1,0 +1,1 @@
+"""The `reid` command. Each module imports its heavy parts only when it runs, so that help is instant."""

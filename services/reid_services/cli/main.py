@@ -1,0 +1,29 @@
+"""The list of commands."""
+
+import sys
+
+import typer
+
+from reid.errors import ReidError
+from reid_services.cli.run import run
+
+app = typer.Typer(
+    help="Link people across cameras.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # Rich would print local variables, and those hold pictures of people.
+)
+app.command()(run)
+
+
+@app.callback()
+def _group() -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app()
+    except (ReidError, OSError) as error:
+        typer.echo(f"error: {error}", err=True)
+        sys.exit(1)

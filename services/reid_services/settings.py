@@ -1,0 +1,88 @@
+"""Settings from a TOML file, REID_* variables and flags. Each overrides the one before."""
+
+import difflib
+import logging
+import os
+import tomllib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+import msgspec
+
+from reid.errors import ReidError
+from reid.settings import CameraRules, Settings
+
+log = logging.getLogger(__name__)
+
+VARIABLE_PREFIX = "REID_"
+CONFIG_VARIABLE = "REID_CONFIG"
+
+
+class ServiceSettings(Settings, frozen=True, forbid_unknown_fields=True, kw_only=True):
+    """The stages' settings, and those of what runs them."""
+
+    bootstrap: str = "127.0.0.1:9092"
+    prefix: str = "reid"
+
+
+KEYS = ServiceSettings.__struct_fields__
+
+
+def load_settings(config: Path | None = None, **flags: object) -> ServiceSettings:
+    """Flags that are None were not given."""
+    config = config or (Path(os.environ[CONFIG_VARIABLE]) if CONFIG_VARIABLE in os.environ else None)
+    values = _from_file(config) if config else {}
+    values |= _from_variables(os.environ)
+    values |= {key: value for key, value in flags.items() if value is not None}
+    try:
+        return msgspec.convert(values, ServiceSettings, strict=False, dec_hook=_build)
+    except msgspec.ValidationError as error:
+        raise ReidError(f"bad setting: {str(error).replace('$.', '')}") from None
+
+
+def _from_file(path: Path) -> dict[str, Any]:
+    try:
+        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError, RecursionError) as error:
+        raise ReidError(f"cannot read the settings in {path} as UTF-8 TOML: {error}") from None
+    _refuse_unknown(values, KEYS, path)
+    if isinstance(cameras := values.get("cameras"), dict):
+        for rules in cameras.values():
+            if isinstance(rules, dict):
+                _refuse_unknown(rules, CameraRules.__struct_fields__, path)
+    return values
+
+
+def _refuse_unknown(keys: Iterable[str], known: tuple[str, ...], path: Path) -> None:
+    for key in keys:
+        if key not in known:
+            raise ReidError(f"unknown setting {key!r} in {path}; did you mean {_nearest(key, known)!r}?")
+
+
+def _from_variables(environment: Mapping[str, str]) -> dict[str, str]:
+    values = {}
+    for name, value in environment.items():
+        if name.startswith(VARIABLE_PREFIX) and name != CONFIG_VARIABLE and value:
+            key = name.removeprefix(VARIABLE_PREFIX).lower()
+            if key in KEYS:
+                values[key] = value
+            else:  # Kubernetes injects such names for every service, so this cannot be an error.
+                log.warning(
+                    "ignoring %s; the nearest setting is %s", name, VARIABLE_PREFIX + _nearest(key, KEYS).upper()
+                )
+    return values
+
+
+def _nearest(key: str, known: tuple[str, ...]) -> str:
+    return difflib.get_close_matches(key.lower(), known, n=1, cutoff=0)[0]
+
+
+def _build(kind: type, value: Any) -> object:
+    if kind is not ZoneInfo:
+        return Path(value).expanduser()
+    try:
+        return ZoneInfo(value)
+    except (ZoneInfoNotFoundError, OSError):
+        raise ValueError(f"no time zone is called {value!r}; give a name such as Europe/Berlin") from None
