@@ -1,0 +1,1 @@
+"""Protocols and scores that say how good a matcher is."""

@@ -1,0 +1,1 @@
+"""Distances between feature vectors, learned from people or pairs."""
