@@ -121,7 +121,7 @@ def _clock_offsets(first_links: Iterable[Message]) -> dict[tuple[str, str], floa
     for link in first_links:
         site, camera = camera_of(link)
         samples[site][camera].append(_seconds_after(link, link["last_seen"]))
-    offsets = {}
+    offsets: dict[tuple[str, str], float] = {}
     for site, cameras in samples.items():
         lags = {camera: median(sample) for camera, sample in cameras.items()}
         least = min(lags.values(), key=abs)

@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
+from reid.intake.checks import track_name
+from reid.messages import DEFAULT_SITE
 from reid.times import read_time
 
 Message = dict[str, Any]
@@ -17,11 +19,11 @@ def times_of(stream: Iterable[Known]) -> list[float]:
 
 
 def camera_of(message: Message) -> tuple[str, str]:
-    return message.get("site", "default"), message["camera"]
+    return message.get("site") or DEFAULT_SITE, message["camera"]
 
 
 def track_of(message: Message) -> str | None:
-    return None if message.get("track") is None else str(message["track"])
+    return track_name(message.get("track"))
 
 
 def runs(keys: Iterable[Hashable | None], times: Sequence[float]) -> list[list[int]]:

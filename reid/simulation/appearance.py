@@ -45,7 +45,7 @@ class Crops:
                 lit = replace(scene, gain=np.full(3, gain.mean()), saturation=0)
             if visit.still:
                 picture = photograph(site.random("spot", visit.figure), lit, figure)
-                picture = cv2.add(picture, rng.integers(4, size=(*picture.shape[:2], 1), dtype=np.uint8).repeat(3, 2))
+                picture = picture.clip(0, 252) + rng.integers(4, size=(*picture.shape[:2], 1), dtype=np.uint8)
             else:
                 picture = photograph(rng, lit, figure, heading + rng.normal(0, 0.2), stride=5.5 * time)
             yield {"crop": encode_crop(picture)}

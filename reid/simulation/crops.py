@@ -31,7 +31,7 @@ def random_scene(rng: Generator) -> Scene:
     backdrop = np.full((size, size, 3), random_colour(rng, _SURFACES), np.uint8)
     backdrop[: rng.integers(size // 2)] = random_colour(rng, _SURFACES)
     for _ in range(rng.integers(4, 24)):
-        x, y, width, height = rng.integers((0, 0, 2, 2), (size, size * 0.6, 50, 50)).tolist()
+        x, y, width, height = rng.integers((0, 0, 2, 2), (size, size * 3 // 5, 50, 50)).tolist()
         backdrop[y : y + height, x : x + width] = random_colour(rng, _SURFACES)
     for _ in range(rng.integers(12)):
         x0, y0, x1, y1, width = rng.integers(1, (size, size, size, size, 4)).tolist()

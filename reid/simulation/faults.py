@@ -19,7 +19,8 @@ from reid.times import read_time, write_time
 
 def swap_tracks(stream: Sequence[Known], share: float = 0.5, seed: int = 0) -> list[Known]:
     """Two people before one camera at once trade numbers in mid-track: that share of such pairs, each track once."""
-    times, rng, numbers = times_of(stream), random.Random(seed), {}
+    times, rng = times_of(stream), random.Random(seed)
+    numbers: dict[int, str] = {}
     waiting: dict[tuple[str, str], list[list[int]]] = defaultdict(list)
     for track in tracks(stream, times):
         if len(track) < 2:
@@ -38,7 +39,8 @@ def swap_tracks(stream: Sequence[Known], share: float = 0.5, seed: int = 0) -> l
 
 def break_tracks(stream: Sequence[Known], share: float = 0.3, seed: int = 0) -> list[Known]:
     """That share of the tracks with more than one detection break into two or three, under fresh numbers."""
-    rng, fresh, numbers = random.Random(seed), _fresh_numbers(stream), {}
+    rng, fresh = random.Random(seed), _fresh_numbers(stream)
+    numbers: dict[int, str] = {}
     for track in tracks(stream, times_of(stream)):
         if len(track) > 1 and rng.random() < share:
             for cut in sorted(set(rng.choices(range(1, len(track)), k=rng.randint(1, 2)))):
@@ -56,7 +58,7 @@ def add_false_detections(stream: Sequence[Known], share: float = 0.2, seed: int 
         faulty.append((detection, person))
         if rng.random() >= share:
             continue
-        false = _without(detection, "end") | {"track": next(fresh)}
+        false: Message = _without(detection, "end") | {"track": next(fresh)}
         if "box" in false:
             left, top, right, bottom = false["box"]
             shift = (right - left) * rng.randint(1, 4) * (-1 if left > 4 * (right - left) else 1)

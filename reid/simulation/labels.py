@@ -9,6 +9,7 @@ import numpy as np
 from reid.arrays import Integers
 from reid.errors import ReidError
 from reid.evaluation.streams import Known, Message, times_of, tracks
+from reid.simulation.stream import START
 from reid.times import write_time
 
 DELAY_S = 90
@@ -33,12 +34,13 @@ def operator_labels(
     firsts = [stream[run[0]][0] for run in found]
     people = np.array([stream[run[0]][1] for run in found])
     _, cameras = np.unique([first["camera"] for first in firsts], return_inverse=True)
-    starts = np.array([times[run[0]] for run in found])
-    stops = np.searchsorted(starts, starts + within_s)
+    starts = np.array([round(times[run[0]] - START, 3) for run in found])
+    stops = np.searchsorted(starts, starts + within_s, side="right")
 
     def partners(a: int, same: bool) -> Integers:
         later = slice(a + 1, stops[a])
-        return a + 1 + np.flatnonzero((cameras[later] != cameras[a]) & ((people[later] == people[a]) == same))
+        near = (cameras[later] != cameras[a]) & (starts[later] - starts[a] < within_s)
+        return a + 1 + np.flatnonzero(near & ((people[later] == people[a]) == same))
 
     pairs = []
     for same, wanted in ((True, count // 2), (False, count - count // 2)):
