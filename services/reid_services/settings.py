@@ -6,13 +6,13 @@ import os
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import msgspec
 
 from reid.errors import ReidError
-from reid.settings import CameraRules, Settings
+from reid.settings import CameraRules, Count, Seconds, Settings
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +24,26 @@ class ServiceSettings(Settings, frozen=True, forbid_unknown_fields=True, kw_only
     """The stages' settings, and those of what runs them."""
 
     bootstrap: str = "127.0.0.1:9092"
-    prefix: str = "reid"
+    prefix: Annotated[str, msgspec.Meta(pattern=r"\A[A-Za-z0-9._-]{1,200}\Z")] = "reid"
+    partitions: Count = 6  # Of detections: the most embedders that can share the cameras.
+    site_partitions: Count = 4  # Of sightings: the most trainers and matchers that can share the sites.
+    replication: Count | None = None  # By default, the broker's.
+    session_timeout: Annotated[float, msgspec.Meta(ge=1, le=300)] = 10.0
+    embedder_wait: Seconds = 600.0
+    trainer_wait: Seconds = 60.0
+
+    tls: bool = False  # Implied by any of the files.
+    tls_ca: Path | None = None
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
+    sasl_mechanism: Literal["SCRAM-SHA-512", "SCRAM-SHA-256", "PLAIN"] = "SCRAM-SHA-512"
+    sasl_username: str | None = None
+    sasl_password: str | None = None
+    sasl_password_file: Path | None = None
+
+    metrics_host: str = "127.0.0.1"
+    metrics_port: Annotated[int, msgspec.Meta(ge=0, le=65535)] | None = None
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
 
 
 KEYS = ServiceSettings.__struct_fields__

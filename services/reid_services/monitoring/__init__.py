@@ -1,0 +1,1 @@
+"""What an engineer watches: metrics, health checks and logs."""

@@ -1,0 +1,33 @@
+"""Logs for services: one JSON object to a line, on standard error."""
+
+import json
+import logging
+from datetime import UTC, datetime
+
+
+class JsonFormatter(logging.Formatter):
+    def __init__(self, stage: str) -> None:
+        super().__init__()
+        self._stage = stage
+
+    def format(self, record: logging.LogRecord) -> str:
+        line = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "stage": self._stage,
+            "logger": record.name,
+            "message": record.getMessage(),
+        }
+        if record.exc_info:
+            line["traceback"] = self.formatException(record.exc_info)
+        return json.dumps(line)
+
+
+def log_as_json(stage: str, level: str = "info") -> None:
+    """The level applies to this product alone: at DEBUG the Kafka client would print pictures and passwords."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(JsonFormatter(stage))
+    logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    logging.captureWarnings(True)
+    for package in ("reid", "reid_services"):
+        logging.getLogger(package).setLevel(level.upper())
