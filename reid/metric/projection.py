@@ -6,6 +6,7 @@ from scipy import linalg
 from reid.arrays import Floats
 from reid.errors import ReidError
 
+_DOUBLE_BELOW = 1024  # Wider matrices are solved in single precision, for speed.
 _BLOCK = 64
 _KRYLOV_SIZE = 4  # Times the directions kept, with one block to spare.
 
@@ -17,14 +18,10 @@ def discriminant_projection(total: Floats, within: Floats, ridge: float = 0.03, 
     """
     width = len(total)
     directions = min(directions, width)
-    spread = float(np.trace(total)) / width
-    if not spread > 0:
-        raise ReidError("the vectors are all the same, so there is nothing to learn from them")
-    # Where each person's pictures are duplicates, `within` is zero and gives the ridge no scale.
-    unit = max(float(np.trace(within)) / width, 1e-3 * spread)
+    unit = ridge_unit(total, within)
     size = -(-_KRYLOV_SIZE * directions // _BLOCK) * _BLOCK + _BLOCK
     exact = width < 1.5 * size
-    kind = np.float64 if exact else np.float32
+    kind = np.float64 if exact and width < _DOUBLE_BELOW else np.float32
     ridged = np.multiply(within, 1 / unit, dtype=kind)
     ridged.flat[:: width + 1] += ridge
     scaled = np.multiply(total, 1 / unit, dtype=kind)
@@ -36,6 +33,15 @@ def discriminant_projection(total: Floats, within: Floats, ridge: float = 0.03, 
     except linalg.LinAlgError:
         raise ReidError("too few pairs for vectors of this width: raise the ridge, or add pairs") from None
     return np.ascontiguousarray(vectors[:, ::-1] / np.sqrt(unit), dtype=np.float32)
+
+
+def ridge_unit(total: Floats, within: Floats) -> float:
+    """The variance of which a ridge is a share."""
+    spread = float(np.trace(total)) / len(total)
+    if not spread > 0:
+        raise ReidError("the vectors are all the same, so there is nothing to learn from them")
+    # Where each person's pictures are duplicates, `within` is zero and gives the ridge no scale.
+    return max(float(np.trace(within)) / len(total), 1e-3 * spread)
 
 
 def unit_length(vectors: Floats) -> Floats:

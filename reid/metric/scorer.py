@@ -30,18 +30,31 @@ class Scorer:
     | cosine | one minus the cosine about `mean`; the covariances play no part |
     """
 
-    def __init__(self, method: Method, mean: Floats, basis: Floats, ratios: Floats, scale: float) -> None:
-        """`basis` turns Σ₊ into the identity and Σ₋ into diag(1 / `ratios`); `scale` is λ."""
+    def __init__(
+        self,
+        method: Method,
+        mean: Floats,
+        basis: Floats | None,
+        ratios: Floats,
+        scale: float | None = None,
+        radius: float = 0.0,
+    ) -> None:
+        """`basis` turns Σ₊ into the identity and Σ₋ into diag(1 / `ratios`); None stands for the identity matrix.
+
+        `scale` is λ. Unless `radius` is zero, every vector is brought to that length in the basis.
+        """
+        scale = scale_from_data(ratios) if scale is None else scale
         if method not in get_args(Method):
             raise ReidError(f"unknown distance {method!r}: choose from {', '.join(get_args(Method))}")
         if not 1e-9 <= scale <= 1e9:
             raise ReidError(f"λ must be between 1e-9 and 1e9, not {scale}")
         self.method, self.mean, self.basis, self.ratios, self.scale = method, mean, basis, ratios, scale
+        self.radius = 1.0 if method == "cosine" else radius
         if method != "gl-literal":
             ratios = np.minimum(ratios, 1)
         self._table = None
         if method in ("gl", "gl-literal"):
-            self._table = LaplaceTable(len(mean), scale, float(ratios.max()) / 2 if method == "gl" else 0.0)
+            self._table = LaplaceTable(len(ratios), scale, float(ratios.max()) / 2 if method == "gl" else 0.0)
         self._squares, cross, self._constant = _quadratic_forms(method, ratios)
         # A prepared row ends in (q, 1) for each form. Swapped on one side, they add q(a) + q(b) within the product.
         self._swap = np.concatenate([np.arange(len(ratios)), len(ratios) + (np.arange(2 * len(cross)) ^ 1)])
@@ -70,31 +83,42 @@ class Scorer:
             raise ReidError("too few positive pairs for vectors of this width: raise the ridge, or add pairs") from None
         ratios = 1 / np.maximum(variances, 1e-9)
         if method == "cosine":
-            basis = np.eye(width)
+            basis = None
         elif method in ("kissme", "joint-bayesian"):
             # Directions with no identity variance add nothing to these scores: the low-rank form of Cao et al., Eq. 9.
             useful = ratios < 1 - 1e-7
             basis, ratios = basis[:, useful], ratios[useful]
         mean = np.zeros(width) if mean is None else mean.astype(np.float64)
-        return cls(method, mean, basis, ratios, scale_from_data(ratios) if scale is None else scale)
+        return cls(method, mean, basis, ratios, scale)
 
     @classmethod
     def from_identities(cls, identity: Floats, within: Floats, method: Method = "gl", **options: Any) -> Self:
         """From Joint Bayesian's Tμ and Tε, with the options of `from_differences`."""
         return cls.from_differences(2 * within, 2 * (identity + within), method, **options)
 
+    @classmethod
+    def euclidean(cls, mean: Floats, basis: Floats | None = None) -> Self:
+        """The squared Euclidean distance in `basis`: KISSME where strangers are infinitely far apart."""
+        return cls("kissme", mean, basis, np.zeros(len(mean) if basis is None else basis.shape[1]))
+
     @property
     def prepared_width(self) -> int:
         return len(self._swap)
 
+    def project(self, vectors: Floats) -> Floats:
+        """The vectors in the space where they are compared."""
+        projected = vectors - self.mean
+        if self.basis is not None:
+            projected = projected @ self.basis
+        return self.radius * unit_length(projected) if self.radius else projected
+
     def prepare(self, vectors: Floats) -> Floats:
         """The part of the work that belongs to each vector alone, as float32 rows to keep in a gallery."""
-        centred = vectors - self.mean
-        rotated = unit_length(centred) if self.method == "cosine" else centred @ self.basis
+        projected = self.project(vectors)
         rank = len(self.ratios)
         prepared = np.ones((len(vectors), self.prepared_width), np.float32)
-        prepared[:, :rank] = rotated
-        prepared[:, rank::2] = rotated**2 @ self._squares.T + self._constant / 2
+        prepared[:, :rank] = projected
+        prepared[:, rank::2] = projected**2 @ self._squares.T + self._constant / 2
         return prepared
 
     def distances(self, a: Floats, b: Floats) -> Floats:
@@ -120,15 +144,14 @@ class Scorer:
         return {
             "method": np.frombuffer(self.method.encode(), np.uint8),
             "mean": np.ascontiguousarray(self.mean),
-            "basis": np.ascontiguousarray(self.basis),
             "ratios": np.ascontiguousarray(self.ratios),
-            "scale": np.array([self.scale]),
-        }
+            "scale_and_radius": np.array([self.scale, self.radius]),
+        } | ({} if self.basis is None else {"basis": np.ascontiguousarray(self.basis)})
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Any]) -> Self:
         method = arrays["method"].tobytes().decode()
-        return cls(method, arrays["mean"], arrays["basis"], arrays["ratios"], float(arrays["scale"][0]))
+        return cls(method, arrays["mean"], arrays.get("basis"), arrays["ratios"], *arrays["scale_and_radius"].tolist())
 
 
 def _quadratic_forms(method: Method, ratios: Floats) -> tuple[Floats, Floats, float]:

@@ -2,12 +2,33 @@
 
 from reid.arrays import Floats
 from reid.errors import ReidError
+from reid.metric.statistics import RIDGE_POWER, Statistics
+
+# However large another site is, it is another site: it counts as no more than this many local people.
+PRIOR_WORTH = 500
 
 
 def blend(prior: Floats, target: Floats, weight: float) -> Floats:
-    """Eq. 6 for one covariance: `weight` 1 gives the prior's and 0 the target's. Means are never blended."""
+    """Eq. 6 for one covariance: `weight` 1 gives the prior's and 0 the target's."""
     if not 0 <= weight <= 1:
         raise ReidError(f"the prior's weight must be between 0 and 1, not {weight}")
     if prior.shape != target.shape:
         raise ReidError(f"the prior is for vectors of {len(prior)} numbers, but these have {len(target)}")
     return weight * prior + (1 - weight) * target
+
+
+def weight_from_counts(prior: Statistics, target: Statistics) -> float:
+    """The prior's weight where there is no validation set to choose it."""
+    worth = min(prior.people, prior.pairs, PRIOR_WORTH)
+    return worth / (worth + min(target.people, target.pairs)) if worth else 0.0
+
+
+def transfer(prior: Statistics, target: Statistics, weight: float | None = None) -> Statistics:
+    """The target's mean, with covariances shrunk toward the prior's."""
+    weight = weight_from_counts(prior, target) if weight is None else weight
+    total, within = blend(prior.total, target.total, weight), blend(prior.within, target.within, weight)
+    parts = [(share, side) for share, side in ((weight, prior), (1 - weight, target)) if share]
+    # The number of pairs whose ridge is the same blend of the two sides' ridges.
+    pairs = sum(share * max(side.pairs, 1) ** -RIDGE_POWER for share, side in parts) ** (-1 / RIDGE_POWER)
+    pairs = pairs if any(side.pairs for _, side in parts) else 0
+    return Statistics(target.mean, total, within, sum(side.people for _, side in parts), pairs)
