@@ -15,6 +15,7 @@ from reid.arrays import Floats, Picture
 from reid.embedding import recipe
 from reid.embedding.weights import find_weights
 from reid.errors import ReidError
+from reid.settings import Settings
 
 Precision = Literal["int8", "float"]
 
@@ -48,6 +49,11 @@ class Network:
 
 def _store(request: Any, vector: Floats) -> None:
     vector[:] = request.get_output_tensor().data[0]
+
+
+def network_for(settings: Settings) -> Network:
+    """The network that the settings ask for. Every driver and command gets its own from here."""
+    return load_network(settings.weights, settings.cache)
 
 
 def load_network(weights: Path | None = None, cache: Path | None = None, precision: Precision = "int8") -> Network:
