@@ -10,6 +10,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from reid.arrays import Flags, Floats, Integers
+from reid.errors import ReidError
 from reid.metric.statistics import Statistics
 from reid.metric.sums import Sums
 
@@ -24,6 +25,23 @@ def join_pairs(pairs: Integers, same: Flags, count: int) -> Joined:
     graph = coo_array((np.ones(same.sum()), tuple(pairs[same].T)), shape=(count, count))
     people = connected_components(graph, directed=False)[1]
     return Joined(people, np.flatnonzero(~same & (people[pairs[:, 0]] == people[pairs[:, 1]])))
+
+
+def sample_pairs(people: ArrayLike, count: int, seed: int = 0) -> tuple[Integers, Flags]:
+    """Up to `count` distinct positive pairs of rows and as many negative ones, at random, and which are positive."""
+    names, index, sizes = np.unique(people, return_inverse=True, return_counts=True)
+    if len(names) < 2 or sizes.max() < 2:
+        raise ReidError("pairs need at least two people, and one person with two vectors")
+    random, order = np.random.default_rng(seed), np.argsort(index, kind="stable")
+    # In order of person, a row's later partners are its own person's up to `end`, and strangers from there on.
+    rows, end = np.arange(len(order)), np.cumsum(sizes)[index[order]]
+    kinds = []
+    for first_partner, partners in ((rows + 1, end - rows - 1), (end, len(rows) - end)):
+        before = np.cumsum(partners) - partners
+        chosen = random.choice(partners.sum(), min(count, partners.sum()), replace=False)
+        row = np.searchsorted(before, chosen, side="right") - 1
+        kinds.append(np.column_stack([row, first_partner[row] + chosen - before[row]]))
+    return order[np.vstack(kinds)], np.repeat([True, False], [len(kind) for kind in kinds])
 
 
 def group_sums(vectors: Floats, groups: Integers, count: int) -> Floats:

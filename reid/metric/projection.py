@@ -37,11 +37,15 @@ def discriminant_projection(total: Floats, within: Floats, ridge: float = 0.03, 
 
 def ridge_unit(total: Floats, within: Floats) -> float:
     """The variance of which a ridge is a share."""
-    spread = float(np.trace(total)) / len(total)
-    if not spread > 0:
-        raise ReidError("the vectors are all the same, so there is nothing to learn from them")
+    check_spread(spread := float(np.trace(total)))
     # Where each person's pictures are duplicates, `within` is zero and gives the ridge no scale.
-    return max(float(np.trace(within)) / len(total), 1e-3 * spread)
+    return max(float(np.trace(within)), 1e-3 * spread) / len(total)
+
+
+def check_spread(spread: float, mean: Floats | None = None) -> None:
+    """Refuse a total variance that is zero, or no more than the rounding of vectors near `mean`."""
+    if not spread > (0 if mean is None else 1e-13 * float(mean @ mean)):
+        raise ReidError("the vectors are all the same, so there is nothing to learn from them")
 
 
 def unit_length(vectors: Floats) -> Floats:

@@ -10,7 +10,7 @@ from scipy import linalg
 from reid.arrays import Floats
 from reid.errors import ReidError
 from reid.metric.laplace import LaplaceTable, scale_from_data
-from reid.metric.projection import unit_length
+from reid.metric.projection import check_spread, unit_length
 
 Method = Literal["gl", "gl-literal", "kissme", "joint-bayesian", "cosine"]
 
@@ -74,8 +74,7 @@ class Scorer:
         """From Σ₊ and Σ₋. `ridge` is a share of their mean eigenvalue, and λ is chosen from them unless given."""
         width = len(positive)
         spread = float(np.trace(positive) + np.trace(negative)) / (2 * width)
-        if not 0 < spread < np.inf:
-            raise ReidError("the vectors are all the same or not finite, so there is nothing to learn from them")
+        check_spread(spread * width, mean)
         padding = ridge * spread * np.eye(width)
         try:
             variances, basis = linalg.eigh(negative + padding, positive + padding)
@@ -87,6 +86,8 @@ class Scorer:
         elif method in ("kissme", "joint-bayesian"):
             # Directions with no identity variance add nothing to these scores: the low-rank form of Cao et al., Eq. 9.
             useful = ratios < 1 - 1e-7
+            if not useful.any():
+                raise ReidError("different people's vectors differ no more than one person's do: check the labels")
             basis, ratios = basis[:, useful], ratios[useful]
         mean = np.zeros(width) if mean is None else mean.astype(np.float64)
         return cls(method, mean, basis, ratios, scale)

@@ -8,10 +8,11 @@ from scipy.linalg.blas import sgemm
 
 from reid.arrays import Floats
 from reid.errors import ReidError
-from reid.metric.projection import discriminant_projection, ridge_unit
+from reid.metric.projection import check_spread, discriminant_projection, ridge_unit
 from reid.metric.scorer import Method, Scorer
 
 DIRECTIONS = 128
+_FEW = 256  # With fewer people or pairs than this, all directions together do better than the leading ones.
 # Fitted to the best ridges for held-out people of Market-1501's training part, from 200 to 7,000 pairs.
 _RIDGE_FACTOR, RIDGE_POWER = 0.6, 0.75
 
@@ -46,6 +47,7 @@ def check_learnable(statistics: Statistics) -> None:
         raise ReidError("all the vectors show one person: add other people, or give a prior")
     if not statistics.pairs > 0:
         raise ReidError("no person has two vectors: add positive pairs, or give a prior")
+    check_spread(float(np.trace(statistics.total)), statistics.mean)
 
 
 def solve(
@@ -59,12 +61,12 @@ def solve(
     """A scorer for full-width vectors: it centres them, projects them, evens out their length and applies `method`.
 
     The ridge and λ (`scale`) are chosen from the data unless given. By default it keeps 128 directions or, with fewer
-    people than that, all of them, which is slower.
+    than 256 people or pairs, all of them, which is slower.
     """
     check_learnable(statistics)
     total, within, width = statistics.total, statistics.within, len(statistics.mean)
     ridge = ridge_from_data(width, statistics.pairs) if ridge is None else ridge
-    if directions is None and statistics.people < DIRECTIONS:
+    if directions is None and min(statistics.people, statistics.pairs) < _FEW:
         # A few people cannot show that the directions they do not span are useless. Giving identity the same ridge
         # as the within-person variance makes the distance fall back on the cosine there.
         total, directions = total + 2 * ridge * ridge_unit(total, within) * np.eye(width), width

@@ -23,6 +23,13 @@ def weight_from_counts(prior: Statistics, target: Statistics) -> float:
     return worth / (worth + min(target.people, target.pairs)) if worth else 0.0
 
 
+def pool(prior: Statistics, target: Statistics) -> Statistics:
+    """The baseline that takes both sites' vectors, each about its own mean, as one training set."""
+    people, pairs = prior.people + target.people, prior.pairs + target.pairs
+    total = blend(prior.total, target.total, (prior.people + prior.pairs) / (people + pairs))
+    return Statistics(target.mean, total, blend(prior.within, target.within, prior.pairs / (pairs or 1)), people, pairs)
+
+
 def transfer(prior: Statistics, target: Statistics, weight: float | None = None) -> Statistics:
     """The target's mean, with covariances shrunk toward the prior's."""
     weight = weight_from_counts(prior, target) if weight is None else weight

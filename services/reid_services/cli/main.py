@@ -5,6 +5,9 @@ import sys
 import typer
 
 from reid.errors import ReidError
+from reid_services.cli.diagnose import diagnose
+from reid_services.cli.evaluate import evaluate
+from reid_services.cli.fit import fit
 from reid_services.cli.run import run
 
 app = typer.Typer(
@@ -14,6 +17,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # Rich would print local variables, and those hold pictures of people.
 )
 app.command()(run)
+app.command()(fit)
+app.command()(evaluate)
+app.command()(diagnose)
 
 
 @app.callback()
