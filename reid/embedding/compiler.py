@@ -8,7 +8,8 @@ import nncf
 import openvino
 import torch
 
-from reid.embedding.recipe import as_input
+from reid.embedding.inputs import resized
+from reid.embedding.recipe import DEFAULT
 from reid.embedding.resnet import Embedding
 from reid.simulation.crops import varied_crops
 
@@ -16,8 +17,8 @@ CALIBRATION_CROPS = 128
 
 
 def compile_network(weights: Path, model: Path, precision: str) -> None:
-    drawings = [as_input(crop) for crop in varied_crops(CALIBRATION_CROPS)]
-    program = torch.export.export(Embedding(weights).eval(), (torch.from_numpy(drawings[0]),))
+    drawings = [resized(crop, DEFAULT.size)[None] for crop in varied_crops(CALIBRATION_CROPS)]
+    program = torch.export.export(Embedding(DEFAULT, weights).eval(), (torch.from_numpy(drawings[0]),))
     graph = openvino.convert_model(program, input=[drawings[0].shape])
     openvino.save_model(_quantise(graph, drawings) if precision == "int8" else graph, model, compress_to_fp16=False)
 
@@ -27,13 +28,21 @@ def _quantise(graph: Any, drawings: list[Any]) -> Any:
         graph,
         nncf.Dataset(drawings),
         subset_size=len(drawings),
-        # Pooling and the reduction cost little, and stay in float.
-        ignored_scope=nncf.IgnoredScope(
-            types=["MatMul", "Divide", "Sqrt", "ReduceL2", "Subtract", "Concat"], validate=False
-        ),
+        ignored_scope=nncf.IgnoredScope(names=_outside_convolutions(graph), validate=False),
         # Without VNNI, a processor adds pairs of 8-bit products in 16 bits. Weights of 7 bits cannot saturate them.
         advanced_parameters=nncf.AdvancedQuantizationParameters(overflow_fix=nncf.OverflowFix.ENABLE),
     )
+
+
+def _outside_convolutions(graph: Any) -> list[str]:
+    """What feeds no convolution, such as pooling and the reduction, costs little and stays in float."""
+    feeding, outside = set(), []
+    for node in reversed(graph.get_ordered_ops()):
+        if node.get_type_name() == "Convolution" or node.get_friendly_name() in feeding:
+            feeding |= {value.get_node().get_friendly_name() for value in node.input_values()}
+        else:
+            outside.append(node.get_friendly_name())
+    return outside
 
 
 if __name__ == "__main__":

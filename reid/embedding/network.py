@@ -13,6 +13,7 @@ from platformdirs import user_cache_path
 
 from reid.arrays import Floats, Picture
 from reid.embedding import recipe
+from reid.embedding.inputs import resized
 from reid.embedding.weights import find_weights
 from reid.errors import ReidError
 from reid.settings import Settings
@@ -26,8 +27,8 @@ class Network:
     def __init__(self, model: Path) -> None:
         import openvino
 
-        self.space = recipe.fingerprint()
-        self.width = recipe.WIDTH
+        self.space = recipe.DEFAULT.fingerprint()
+        self.width = sum(tap.stripes * tap.kept for tap in recipe.DEFAULT.taps)
         # Left alone, OpenVINO computes in bfloat16 or float16 where the processor can, and replicas would disagree.
         options = {"PERFORMANCE_HINT": "THROUGHPUT", "INFERENCE_PRECISION_HINT": "f32"}
         self._requests = openvino.AsyncInferQueue(openvino.Core().compile_model(model, "CPU", options))
@@ -42,7 +43,7 @@ class Network:
         vectors = np.empty((len(pictures), self.width), np.float32)
         with self._lock:
             for picture, vector in zip(pictures, vectors, strict=True):
-                self._requests.start_async(recipe.as_input(picture), vector)
+                self._requests.start_async(resized(picture, recipe.DEFAULT.size)[None], vector)
             self._requests.wait_all()
         return vectors
 
@@ -61,7 +62,7 @@ def load_network(weights: Path | None = None, cache: Path | None = None, precisi
     # A folder that the user names is checked even when the cache makes it needless, so that a wrong one is noticed.
     checked = find_weights(weights) if weights else None
     cache = cache or user_cache_path("reid-worker")
-    folder = cache / f"{recipe.fingerprint()}-{precision}"
+    folder = cache / f"{recipe.DEFAULT.fingerprint()}-{precision}"
     try:
         if not folder.exists():
             _compile(checked or find_weights(None), folder, precision)

@@ -1,40 +1,46 @@
-"""What defines the embedding space: the input, where the network is read, and the reduction."""
+"""What defines the built-in embedding spaces: the input, where the network is read, and the reduction."""
 
 import hashlib
+import json
 from pathlib import Path
 from typing import NamedTuple
 
-import cv2
-import numpy as np
-
-from reid.arrays import Picture
 from reid.embedding import weights
+
+VERSION = 2  # Raise it when a change to the code, not to the recipes below, moves the vectors.
+COLOURS = "colours"
 
 
 class Tap(NamedTuple):
-    """One place at which ResNet-50's activations are pooled."""
+    """One map of features that is pooled into overlapping horizontal stripes."""
 
-    node: str  # torchvision's name for it
+    node: str  # torchvision's name for a block of ResNet-50, or COLOURS
     stripes: int
-    kept: int  # numbers for each stripe after the reduction
+    kept: int  # Numbers for each stripe after the reduction.
+    column_sigma: float = 0.25  # Columns are weighted by a Gaussian about the centre; a share of the width.
+    power: float = 0.75
+    weight: float = 1.0
 
 
-VERSION = 1  # Raise it when a change to the code, not to the constants below, moves the vectors.
-INPUT_HEIGHT, INPUT_WIDTH = 128, 64
-TAPS = (Tap("layer1", 8, 64), Tap("layer2", 8, 112), Tap("layer3", 4, 160))
-COLUMN_SIGMA = 0.25  # as a share of the width
-WIDTH = sum(tap.stripes * tap.kept for tap in TAPS)
-REDUCTION = Path(__file__).with_name("reduction.safetensors")
+class Recipe(NamedTuple):
+    name: str
+    size: tuple[int, int]  # Height and width.
+    taps: tuple[Tap, ...]
+
+    @property
+    def reduction(self) -> Path:
+        return Path(__file__).with_name(f"{self.name}.safetensors")
+
+    def fingerprint(self) -> str:
+        """The name of the space. Vectors and sums may only meet when theirs are equal."""
+        definition = json.dumps([VERSION, weights.SHA256, self.size, self.taps]).encode()
+        return f"{self.name}-{hashlib.sha256(definition + self.reduction.read_bytes()).hexdigest()[:16]}"
 
 
-def fingerprint() -> str:
-    """The name of the space. Vectors and sums may only meet when theirs are equal."""
-    recipe = (VERSION, weights.SHA256, INPUT_HEIGHT, INPUT_WIDTH, TAPS, COLUMN_SIGMA)
-    return "resnet50-" + hashlib.sha256(repr(recipe).encode() + REDUCTION.read_bytes()).hexdigest()[:16]
+def _colours(kept: int) -> Tap:
+    return Tap(COLOURS, 6, kept, column_sigma=0.2, power=0.35, weight=0.25)
 
 
-def as_input(picture: Picture) -> Picture:
-    """A picture of any size as the network's batch of one."""
-    # Averaging keeps a large crop's fine patterns from aliasing, but would enlarge a small one into blocks.
-    method = cv2.INTER_AREA if picture.shape[0] > INPUT_HEIGHT else cv2.INTER_LINEAR
-    return np.asarray(cv2.resize(picture, (INPUT_WIDTH, INPUT_HEIGHT), interpolation=method), np.uint8)[None]
+# Later blocks tell kinds of object apart rather than clothes: they cost time and add nothing.
+DEFAULT = Recipe("resnet50", (128, 64), (Tap("layer2.3", 6, 128), Tap("layer3.1", 4, 236), _colours(56)))
+RECIPES = {recipe.name: recipe for recipe in (DEFAULT,)}
