@@ -77,8 +77,9 @@ class CropReader:
 
 
 def pictures_in(folder: Path, pattern: str = "*") -> list[Path]:
-    """In name order, without hidden files such as those macOS leaves."""
-    return sorted(path for path in folder.glob(pattern) if path.suffix.lower() in SUFFIXES and path.name[0] != ".")
+    """In name order, without hidden files and folders such as those that macOS and Jupyter leave."""
+    visible = pattern.replace("*", "[!.]*")
+    return sorted(path for path in folder.glob(visible) if path.suffix.lower() in SUFFIXES)
 
 
 def read_folder(folder: Path, reader: CropReader) -> Dataset:
@@ -90,8 +91,14 @@ def read_folder(folder: Path, reader: CropReader) -> Dataset:
     paths = pictures_in(folder, "*/*")
     if not paths:
         return read_market_folder(folder, reader, distractors=False)
-    names = [_MARKET_NAME.match(path.name) for path in paths]
-    return reader.labelled(paths, [path.parent.name for path in paths], [int(name[2]) if name else 0 for name in names])
+    if loose := pictures_in(folder):
+        raise ReidError(f"{folder} holds both people's folders and loose crops, such as {loose[0].name}: keep one kind")
+    return reader.labelled(paths, [path.parent.name for path in paths], [camera_of(path) for path in paths])
+
+
+def camera_of(path: Path) -> int:
+    """The camera in a Market-style name, and -1 for any other name."""
+    return int(name[2]) if (name := _MARKET_NAME.match(path.name)) else -1
 
 
 def read_market_folder(folder: Path, reader: CropReader, distractors: bool) -> Dataset:

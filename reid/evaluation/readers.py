@@ -2,18 +2,21 @@
 
 import csv
 import io
+import re
 import zipfile
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 from reid.errors import ReidError
-from reid.evaluation.crops import CropReader, pictures_in, read_folder
+from reid.evaluation.crops import CropReader, camera_of, pictures_in, read_folder
 from reid.evaluation.dataset import Dataset, Pairs
 from reid.metric.estimator import as_floats, as_labels, as_verdicts
 from reid.metric.projection import unit_length
 
 MAX_WIDTH = 8192  # A covariance of this width takes half a gigabyte.
+_HEADER_WITHIN = 20  # lines
 _VERDICTS = dict.fromkeys(("1", "true", "yes"), True) | dict.fromkeys(("0", "-1", "false", "no"), False)
 
 
@@ -59,20 +62,9 @@ def read_arrays(path: Path) -> Dataset:
 
 def read_pair_table(path: Path, reader: CropReader) -> Dataset:
     """The columns a, b (crops, relative to the file) and same."""
-    text = _read_text(path)
-    delimiter = max(",;\t", key=text.lstrip().partition("\n")[0].count)
-    table = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-    try:
-        lines = [(table.line_num, [cell.strip() for cell in row]) for row in table if "".join(row).strip()]
-    except csv.Error as error:
-        raise ReidError(f"{path}, line {table.line_num}: {error}") from None
-    header = [name.lower() for name in lines[0][1]] if lines else []
-    if any(header.count(name) != 1 for name in ("a", "b", "same")):
-        raise ReidError(f"the first line of {path} must name the columns a, b and same, once each")
     pairs = []
-    for number, row in lines[1:]:
-        cells = dict(zip(header, row, strict=False))
-        same = _VERDICTS.get(cells.get("same", "").lower())
+    for number, cells in _table_rows(path):
+        same = _VERDICTS.get(re.sub(r"[.,]0+$", "", cells.get("same", "").lower()))
         if same is None or not cells.get("a") or not cells.get("b"):
             raise ReidError(f"{path}, line {number}: needs two files, and 1, 0, true, false, yes or no under same")
         first, second = (path.parent / cells[side].replace("\\", "/") for side in "ab")
@@ -103,6 +95,22 @@ def read_lfw(path: Path, reader: CropReader) -> Dataset:
     return _embed_pairs(path, pairs, reader, fold_size=2 * int(header[1]))
 
 
+def _table_rows(path: Path) -> list[tuple[int, dict[str, str]]]:
+    """Each line's number and cells. Whatever stands above the header, such as a title, is passed over."""
+    text = _read_text(path)
+    for delimiter in ",;\t|":
+        table = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+        rows = ([cell.strip() for cell in row] for row in table if "".join(row).strip())
+        try:
+            for row in islice(rows, _HEADER_WITHIN):
+                header = [name.lower() for name in row]
+                if all(header.count(name) == 1 for name in ("a", "b", "same")):
+                    return [(table.line_num, dict(zip(header, cells, strict=False))) for cells in rows]
+        except csv.Error as error:
+            raise ReidError(f"{path}, line {table.line_num}: {error}") from None
+    raise ReidError(f"{path} needs a header that names the columns a, b and same, once each")
+
+
 def _embed_pairs(
     path: Path, pairs: list[tuple[Path, Path, bool, int]], reader: CropReader, fold_size: int | None = None
 ) -> Dataset:
@@ -114,7 +122,7 @@ def _embed_pairs(
     listed = Pairs(rows, np.array([pair[2] for pair in pairs]), [f"line {pair[3]}" for pair in pairs], folds)
     vectors = reader.vectors(list(files))
     usable = listed.among(vectors.any(axis=1))
-    return Dataset.from_pairs(reader.network.space, vectors, np.zeros(len(files), int), usable)
+    return Dataset.from_pairs(reader.network.space, vectors, np.array([camera_of(file) for file in files]), usable)
 
 
 def _read_text(path: Path) -> str:

@@ -14,12 +14,12 @@ from reid.metric.estimator import Metric, as_floats
 
 M = TypeVar("M", bound=Metric)
 
-_WORTHS = (30, 150, 750, 4000)
+_WORTHS = (150, 500, 2000)
 _MOST_QUERIES = 1000
 
 
 def weight_grid(people: int) -> list[float]:
-    """Weights to try for a site of so many people: both ends, and a prior that counts as 30 to 4,000 of them."""
+    """Weights to try for a site of so many people: both ends, and a prior that counts as 150 to 2,000 of them."""
     return [0.0, *(worth / (worth + people) for worth in _WORTHS), 1.0]
 
 

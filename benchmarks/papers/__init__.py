@@ -1,0 +1,1 @@
+"""The tables of the Gaussian-Laplace and transfer Joint Bayesian papers, on the default embedding (docs/papers.md)."""
