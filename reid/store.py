@@ -10,6 +10,9 @@ from msgspec import msgpack
 
 Value = TypeVar("Value")
 
+# Of what the stages store, in a state folder or in topics. Raising it takes a migration, and a test of that.
+FORMAT = 1
+
 SCHEMA = (
     "CREATE TABLE IF NOT EXISTS state (name TEXT, key TEXT, expires REAL, value BLOB, PRIMARY KEY (name, key))",
     "CREATE INDEX IF NOT EXISTS state_expiry ON state (expires) WHERE expires IS NOT NULL",
@@ -94,11 +97,18 @@ class Table(Generic[Value]):
 
     def items(self, prefix: str = "") -> Iterator[tuple[str, Value]]:
         """The rows whose key starts with the prefix, in key order."""
-        query = "SELECT key FROM state WHERE name = ? AND key BETWEEN ? AND ?"
-        stored = self._store.connection.execute(query, (self._name, prefix, prefix + LAST_CHARACTER))
-        for key in sorted({key for (key,) in stored} | {key for key in self._changed if key.startswith(prefix)}):
+        for key in self.keys(prefix):
             if (value := self.get(key)) is not None:
                 yield key, value
+
+    def keys(self, prefix: str = "") -> list[str]:
+        query = "SELECT key FROM state WHERE name = ? AND key BETWEEN ? AND ?"
+        stored = self._store.connection.execute(query, (self._name, prefix, prefix + LAST_CHARACTER))
+        keys = {key for (key,) in stored} | {key for key in self._changed if key.startswith(prefix)}
+        return sorted(key for key in keys if self._changed.get(key, True) is not None)
+
+    def clear(self, prefix: str = "") -> None:
+        self._changed |= dict.fromkeys(self.keys(prefix))
 
     def take_changes(self) -> list[Change]:
         changed, self._changed = self._changed, {}

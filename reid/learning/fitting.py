@@ -1,0 +1,47 @@
+"""Solving a lens from a site's statistics, and checking it on pairs that it has not seen."""
+
+import numpy as np
+
+from reid.errors import ReidError
+from reid.metric.scorer import Scorer
+from reid.metric.statistics import DIRECTIONS, Statistics, solve
+from reid.metric.storage import SiteModel
+from reid.metric.transfer import transfer
+from reid.model.lens import Lens
+from reid.settings import Settings
+from reid.site.sightings import Sightings
+
+# With less to go on than this, a fitted distance does no better than the cosine.
+LEAST_PEOPLE, LEAST_PAIRS = 16, 8
+LEAST_HELD_OUT = 8
+# The lens in use chose the held-out pairs, so they flatter it.
+ERROR_FACTOR, ERROR_SLACK = 1.5, 0.02
+
+
+def fit_scorer(settings: Settings, width: int, site: Statistics | None, prior: SiteModel | None) -> Scorer:
+    statistics = site
+    if prior:
+        statistics = transfer(prior.statistics, site) if site else prior.statistics._replace(mean=np.zeros(width))
+    if statistics and statistics.people >= LEAST_PEOPLE and statistics.pairs >= LEAST_PAIRS:
+        try:
+            return solve(statistics, settings.distance, directions=DIRECTIONS)
+        except ReidError:  # One picture over and over, say: nothing can be learned from it.
+            pass
+    return Scorer("cosine", np.zeros(width, np.float32), None, np.ones(width))
+
+
+def held_out_error(lens: Lens, pairs: list[tuple[str, str]], sightings: Sightings) -> float | None:
+    """How often a sighting from another pair is nearer than the true partner."""
+    known = [(a, b) for first, second in pairs if (a := sightings.get(first)) and (b := sightings.get(second))]
+    if len(known) < LEAST_HELD_OUT:
+        return None
+    left, right = (
+        lens.prepare(sightings.looks([one.id for one in side], lens.means.site), [one.camera for one in side])
+        for side in zip(*known, strict=True)
+    )
+    distances = lens.scorer.distances(left, right)
+    return float(((distances <= distances.diagonal()[:, None]).sum() - len(known)) / len(known) / (len(known) - 1))
+
+
+def passes(error: float, present_error: float) -> bool:
+    return error <= ERROR_FACTOR * present_error + ERROR_SLACK

@@ -1,0 +1,106 @@
+"""Comparing new sightings with earlier ones, to find the pairs that are probably one person.
+
+A sighting is compared before the distance has been fitted to it, so the figures are those that the matcher will meet.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from reid.arrays import Floats, Integers
+from reid.learning.mixture import Mixture
+from reid.learning.traffic import Traffic
+from reid.linking.gallery import Gallery
+from reid.model import Model
+from reid.settings import Settings
+from reid.site.sightings import Sighting, Sightings
+from reid.store import Store
+
+MOST_SIGHTINGS = 20_000
+PAIRS_AT_ONCE = 2**20
+LEAST_PROBABILITY = 0.5
+PARTNERS = 3
+RARE_ODDS = 0.003
+
+
+class Pair(NamedTuple):
+    a: str
+    b: str
+    probability: float
+
+
+class Miner:
+    def __init__(self, settings: Settings, store: Store, name: str, sightings: Sightings, model: Model | None) -> None:
+        self._settings = settings
+        self._seats = store.table(f"{name}/gallery", str, settings.keep_sightings)
+        self._traffics = store.table(f"{name}/traffic", Traffic)
+        self._mixtures = store.table(f"{name}/mixture", Mixture)
+        self.traffic, self.mixture = self._traffics.get("") or Traffic(), self._mixtures.get("") or Mixture()
+        self.gallery = Gallery(sightings)
+        for id, identity in self._seats.items():
+            if sighting := sightings.get(id):
+                self.gallery.put(sighting)
+                self.gallery.assign(id, identity)
+        if model:
+            self.gallery.focus(model.lens)
+
+    def admit(self, sightings: list[Sighting], looks: Floats, now: float) -> None:
+        gallery, settings = self.gallery, self._settings
+        for id in gallery.surplus(now, settings.gallery_window, MOST_SIGHTINGS, settings.keep_sightings):
+            self.erase(id)
+        gallery.put_all(sightings, looks)
+        for sighting in sightings:
+            self._seat(sighting.id, sighting.id)
+
+    def study(self, ids: list[str], model: Model) -> list[Pair]:
+        """One step of expectation-maximisation for the traffic and the mixture. The sightings are the latest ones."""
+        gallery, pairs = self.gallery, []
+        rows, step = gallery.rows_of(ids), max(PAIRS_AT_ONCE // len(gallery), 1)
+        order = np.full(len(gallery), -1)
+        order[rows] = np.arange(len(rows))
+        for start in range(0, len(rows), step):
+            pairs += self._study(rows[start : start + step], order, model)
+        self._traffics.put("", self.traffic)
+        self._mixtures.put("", self.mixture)
+        return pairs
+
+    def erase(self, id: str) -> None:
+        if id in self.gallery:
+            self.gallery.remove(id)
+        self._seats.delete(id)
+
+    def clear(self) -> None:
+        for table in (self._seats, self._traffics, self._mixtures):
+            table.clear()
+
+    def _study(self, rows: Integers, order: Integers, model: Model) -> list[Pair]:
+        gallery = self.gallery
+        pairs = gallery.compare(rows, np.arange(len(gallery)))
+        # A poster beside itself says nothing about people.
+        still = gallery.column("still")
+        counted = (order < order[rows, None]) & ~pairs.together & ~(still & still[rows, None])
+        prior = model.travel.look_up(pairs.origin, pairs.destination, pairs.gap)
+        odds = prior * np.exp(model.calibration.evidence(pairs.likeness)) * counted
+        chance = odds / (1 + odds)
+
+        hit, cameras = chance[counted], gallery.column("camera")
+        self.traffic.add(cameras[rows], pairs.origin[counted], pairs.destination[counted], pairs.gap[counted], hit)
+        # Strangers are best studied where few matches hide among them.
+        self.mixture.add(len(rows), pairs.likeness[counted], (1 - hit) / (1 + prior[counted] / RARE_ODDS), hit)
+        return [pair for row, chances in zip(rows, chance, strict=True) for pair in self._partners(row, chances)]
+
+    def _partners(self, row: int, chances: Floats) -> list[Pair]:
+        """The best at each of a few cameras. The sighting joins the very best, for the sake of the cohort alone."""
+        gallery, best = self.gallery, {}
+        likely = np.flatnonzero(chances > LEAST_PROBABILITY)
+        for other in likely[np.argsort(-chances[likely], kind="stable")].tolist():
+            camera = gallery.columns["camera"][other]
+            best.setdefault(camera, Pair(gallery.ids[row], gallery.ids[other], float(chances[other])))
+        partners = list(best.values())[:PARTNERS]
+        if partners:
+            self._seat(partners[0].a, gallery.identity[partners[0].b])
+        return partners
+
+    def _seat(self, id: str, identity: str) -> None:
+        self.gallery.assign(id, identity)
+        self._seats.put(id, identity)

@@ -1,0 +1,233 @@
+"""The sightings that a new one is compared with, held as arrays."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from msgspec import Struct
+
+from reid.arrays import Flags, Floats, Integers
+from reid.linking.crowd import COHORT_SIZE, PER_IDENTITY, SMALLEST_COHORT, measure_crowds
+from reid.metric.scorer import Scorer
+from reid.model.lens import Lens
+from reid.model.travel import camera_code, gap_index
+from reid.site.sightings import Sighting, Sightings
+
+COLUMNS = {
+    "camera": np.int64,
+    "start": np.float64,
+    "stop": np.float64,
+    "reach": np.float64,  # Until when it is taken to be in view: a little past `stop` while its track is open.
+    "still": np.bool_,
+    "level": np.float32,  # NaN until somebody needs it.
+    "spread": np.float32,
+}
+OPEN_REACH_S = 1.0
+CHUNK = 1024
+
+
+class Comparison(NamedTuple):
+    """Some rows against some others."""
+
+    distance: Floats
+    likeness: Floats
+    later: Flags  # Whether ours began after the other.
+    origin: Integers  # The camera of the earlier of each pair.
+    destination: Integers
+    gap: Integers
+    together: Flags  # Before one camera at one time, and so two people.
+
+
+class Cohort(Struct):
+    """The strangers by whom a look's crowd is measured."""
+
+    ids: list[str] = []
+    level: float = 0.0  # Of the usual look.
+    spread: float = 1.0
+
+
+class Gallery:
+    def __init__(self, sightings: Sightings) -> None:
+        self._sightings = sightings
+        self.ids: list[str] = []
+        self.rows: dict[str, int] = {}
+        self.identity: dict[str, str] = {}
+        self.members: dict[str, list[str]] = {}  # Of each identity, in the order of their starts.
+        self.columns: dict[str, Any] = {name: np.zeros(0, kind) for name, kind in COLUMNS.items()}
+        self.lens: Lens | None = None
+        self.cohort = Cohort()
+        self._scorer: Scorer
+        self._cameras: dict[str, str] = {}
+        self._prepared: Floats = np.zeros((0, 0), np.float32)
+        self._cohort_rows = self._prepared
+        self._cohort_places: dict[str, int] = {}
+        self._staged: dict[str, Floats] = {}
+        self._staged_lens = 0
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __contains__(self, id: str) -> bool:
+        return id in self.rows
+
+    def put(self, sighting: Sighting, look: Floats | None = None) -> None:
+        """Add or update a sighting. It has no identity until it is given one."""
+        row = self.rows.setdefault(sighting.id, len(self.ids))
+        if row == len(self.ids):
+            self.ids.append(sighting.id)
+            self._cameras[sighting.id] = sighting.camera
+            self._make_room()
+            self.columns["camera"][row] = camera_code(sighting.camera)
+            self.columns["level"][row] = np.nan
+        columns = self.columns
+        columns["start"][row], columns["stop"][row] = sighting.start, sighting.stop
+        columns["reach"][row] = sighting.stop + OPEN_REACH_S * sighting.open
+        columns["still"][row] = sighting.still
+        if look is not None and self.lens:
+            self._prepared[row] = self.lens.prepare(look[None], [sighting.camera])
+            columns["level"][row] = np.nan
+            self._staged.pop(sighting.id, None)
+
+    def put_all(self, sightings: Sequence[Sighting], looks: Floats) -> None:
+        for sighting in sightings:
+            self.put(sighting)
+        if self.lens:
+            rows = self.rows_of([sighting.id for sighting in sightings])
+            self._prepared[rows] = self.lens.prepare(looks, [sighting.camera for sighting in sightings])
+
+    def assign(self, id: str, identity: str | None) -> None:
+        if old := self.identity.pop(id, None):
+            self.members[old].remove(id)
+            if not self.members[old]:
+                del self.members[old]
+        if identity:
+            self.identity[id] = identity
+            members = self.members.setdefault(identity, [])
+            members.append(id)
+            if len(members) > 1 and self.order(members[-2]) > self.order(id):
+                members.sort(key=self.order)
+
+    def order(self, id: str) -> tuple[float, str]:
+        return self.columns["start"][self.rows[id]], id
+
+    def remove(self, id: str) -> None:
+        self.assign(id, None)
+        row, last = self.rows.pop(id), self.ids.pop()
+        del self._cameras[id]
+        self._staged.pop(id, None)
+        if last != id:
+            self.ids[row], self.rows[last] = last, row
+            for array in (*self.columns.values(), self._prepared):
+                array[row] = array[len(self.ids)]
+
+    def column(self, name: str) -> Any:
+        return self.columns[name][: len(self.ids)]
+
+    def surplus(self, now: float, window: float, most: int, keep: float) -> list[str]:
+        """Those to let go. A quiet site keeps some beyond the window, for `keep` seconds, so as to have a cohort."""
+        ages = now - self.column("stop")
+        kept = min(max(np.count_nonzero(ages <= window), COHORT_SIZE // 2), most)
+        limit = max(keep, window)
+        if kept < len(ages):
+            limit = min(limit, np.nextafter(np.partition(ages, kept)[kept], -np.inf))
+        return sorted(self.ids[row] for row in np.flatnonzero(ages > limit))
+
+    def focus(self, lens: Lens, most: int | None = None) -> bool:
+        """Work toward another lens, on at most `most` sightings. The old one serves until this says True."""
+        if self._staged_lens != lens.version:
+            self._staged, self._staged_lens = {}, lens.version
+        waiting = [id for id in self.ids if id not in self._staged]
+        for ids in _chunks(waiting[:most]):
+            looks = self._sightings.looks(ids, missing=lens.means.site)
+            self._staged.update(zip(ids, lens.prepare(looks, [self._cameras[id] for id in ids]), strict=True))
+        if len(self._staged) < len(self.ids):
+            return False
+        self._prepared = np.zeros((len(self.columns["start"]), lens.scorer.prepared_width), np.float32)
+        for row, id in enumerate(self.ids):
+            self._prepared[row] = self._staged[id]
+        self.lens, self._scorer, self._staged = lens, lens.scorer, {}
+        return True
+
+    def renew_cohort(self, usual: tuple[float, float] | None = None) -> Cohort:
+        """The latest sightings, with only a few of any one identity, so that a regular is not their own crowd.
+
+        The usual level and spread are found from the cohort itself, unless they are given.
+        """
+        chosen = []
+        for row in np.argsort(-self.column("start"), kind="stable"):
+            id = self.ids[row]
+            if id not in self.identity or id in self.members[self.identity[id]][-PER_IDENTITY:]:
+                chosen.append(id)
+                if len(chosen) == COHORT_SIZE:
+                    break
+        self.use_cohort(Cohort(chosen, *(usual or ())))
+        if usual is None and len(chosen) > SMALLEST_COHORT:
+            level, spread = map(np.median, self._measure(self.rows_of(chosen[:128])))
+            self.cohort.level, self.cohort.spread = float(level), max(float(spread), 1e-6)
+        return self.cohort
+
+    def use_cohort(self, cohort: Cohort) -> None:
+        self.cohort = Cohort([id for id in cohort.ids if id in self.rows], cohort.level, cohort.spread)
+        self._cohort_places = {id: place for place, id in enumerate(self.cohort.ids)}
+        self._cohort_rows = self._prepared[self.rows_of(self.cohort.ids)]
+        self.columns["level"][:] = np.nan
+
+    def rows_of(self, ids: Sequence[str]) -> Integers:
+        return np.array([self.rows[id] for id in ids], np.intp)
+
+    def distances_to_all(self, row: int) -> Floats:
+        distances: Floats = self._scorer.distances(self._prepared[row : row + 1], self._prepared[: len(self)])[0]
+        return distances
+
+    def compare(self, rows: Integers, others: Integers) -> Comparison:
+        self._know_crowds(np.concatenate([rows, others]))
+        a = {name: column[rows][:, None] for name, column in self.columns.items()}
+        b = {name: column[others] for name, column in self.columns.items()}
+        distance = self._scorer.distances(self._prepared[rows], self._prepared[others])
+        later = a["start"] >= b["start"]
+        return Comparison(
+            distance,
+            ((a["level"] + b["level"]) / 2 - distance) / np.sqrt(a["spread"] * b["spread"]),
+            later,
+            np.where(later, b["camera"], a["camera"]),
+            np.where(later, a["camera"], b["camera"]),
+            gap_index(np.maximum(a["start"] - b["stop"], b["start"] - a["stop"])),
+            _together(a, b),
+        )
+
+    def any_together(self, ids: Sequence[str], others: Sequence[str]) -> bool:
+        ours, theirs, names = self.rows_of(ids), self.rows_of(others), ("camera", "start", "reach")
+        a = {name: self.columns[name][ours][:, None] for name in names}
+        return bool(_together(a, {name: self.columns[name][theirs] for name in names}).any())
+
+    def _know_crowds(self, rows: Integers) -> None:
+        unknown = rows[np.isnan(self.columns["level"][rows])]
+        if len(unknown) > 8 and len(self) <= 2 * CHUNK:  # All at once is far cheaper than a few at a time.
+            unknown = np.flatnonzero(np.isnan(self.column("level")))
+        cohort = self.cohort
+        for chunk in _chunks(unknown):
+            level, spread = self._measure(chunk) if len(cohort.ids) > SMALLEST_COHORT else (cohort.level, cohort.spread)
+            # One look's spread is noisy, so it counts for half.
+            self.columns["level"][chunk], self.columns["spread"][chunk] = level, (spread + cohort.spread) / 2
+
+    def _measure(self, rows: Integers) -> tuple[Floats, Floats]:
+        distances = self._scorer.distances(self._prepared[rows], self._cohort_rows)
+        for index, row in enumerate(rows.tolist()):
+            if (place := self._cohort_places.get(self.ids[row])) is not None:
+                distances[index, place] = np.inf
+        return measure_crowds(distances)
+
+    def _make_room(self) -> None:
+        if len(self.ids) > len(self._prepared):
+            size = max(64, len(self.ids) * 3 // 2)
+            self.columns = {name: np.resize(column, size) for name, column in self.columns.items()}
+            self._prepared = np.resize(self._prepared, (size, self._prepared.shape[1]))
+
+
+def _together(a: dict[str, Any], b: dict[str, Any]) -> Flags:
+    together: Flags = (a["camera"] == b["camera"]) & (a["start"] <= b["reach"]) & (b["start"] <= a["reach"])
+    return together
+
+
+def _chunks(items: Any) -> Iterator[Any]:
+    return (items[start : start + CHUNK] for start in range(0, len(items), CHUNK))

@@ -1,0 +1,171 @@
+"""Deciding who a sighting is: joining an identity, leaving one, and merging two."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from scipy.special import expit
+
+from reid.linking.evidence import Evidence, Weight
+from reid.linking.gallery import Gallery
+from reid.linking.register import Register, Support
+from reid.messages import Reason
+from reid.site.labels import Labels
+
+# In log odds: what another identity must offer beyond the present one, lest a sighting go back and forth.
+LOYALTY = 0.5
+RIVAL_MARGIN = 3.0
+MERGE_FROM = -2.0
+MERGE_BIAS = 0.0
+REAL_CHANGE = 0.1
+NEARLY_SURE = 0.9999  # Only an operator is sure.
+
+
+class Doubt(NamedTuple):
+    """A decision that could have gone the other way."""
+
+    a: str
+    b: str
+    log_odds: float
+    stake: int  # How many sightings the answer could move.
+
+
+class Linker:
+    def __init__(
+        self, gallery: Gallery, evidence: Evidence, register: Register, labels: Labels, min_probability: float
+    ) -> None:
+        self.gallery, self.evidence, self.register, self.labels = gallery, evidence, register, labels
+        self.min_probability = min_probability
+
+    def review(self, id: str, *, closing: bool = False, merging: bool = False) -> list[Doubt]:
+        """Take a sighting out of its identity, and put it back where it fits best."""
+        gallery, own = self.gallery, self.gallery.identity[id]
+        options = self._options(id)
+        doubts = [Doubt(id, weight.best, weight.log_odds, 1) for weight in list(options.values())[:1]]
+        # Labels hold it in place, or sightings that have left the gallery and can no longer be compared with it.
+        held = len(self.labels.group(id)) > 1 or (len(gallery.members[own]) == 1 and self.register[id].support)
+        if not held:
+            identity, probability = self._choose(options, own)
+            if identity is None and len(gallery.members[own]) > 1:
+                self.move([id], self.register.new_identity(id), "split")
+            elif identity is not None:
+                weight = options[identity]
+                self.evidence.cohesion[id] = weight.likeness
+                self._join(id, identity, Support(weight.best, probability, weight.distance), closing)
+        if merging:
+            doubts += self._merge_around(id, [other for other in options if options[other].log_odds > MERGE_FROM])
+        return doubts
+
+    def move(self, ids: Sequence[str], identity: str, reason: Reason, sureness: float = 0.0) -> None:
+        """`sureness` is the probability of the move as a whole."""
+        register = self.register
+        sources = sorted({register[id].identity for id in ids} - {identity})
+        for id in ids:
+            register.move(id, identity, reason)
+        whole = reason in ("merge", "operator")
+        self.restate(identity, whole=whole, sureness=sureness)
+        for source in sources:
+            self.restate(source, whole=whole)
+
+    def restate(self, identity: str, *, whole: bool = False, sureness: float = 0.0, also: Sequence[str] = ()) -> None:
+        """Give a new `previous` to each member that lacks a valid one, and let go of any that nothing supports."""
+        register = self.register
+        members = register.members(identity) if whole else list(self.gallery.members.get(identity, ()))
+        for place, id in enumerate(members):
+            support = register[id].support
+            valid = register.identity(support.previous) in (identity, None) if support else not place
+            if valid and id not in also:
+                continue
+            earlier = [other for other in members[:place] if register.identity(other) == identity]
+            new = self._support(id, earlier, sureness) if earlier else None
+            if new and new.probability < self.min_probability:
+                self.move([id], register.new_identity(id), "split")
+                return
+            if new != support:
+                register.touch(id, "operator" if id in also else None).support = new
+
+    def may_join(self, ids: Sequence[str], identity: str) -> bool:
+        apart = any(self.register.identity(other) == identity for other in self.labels.apart_from(ids))
+        others = [other for other in self.gallery.members.get(identity, ()) if other not in ids]
+        return not apart and not self.gallery.any_together(self.present(ids), others)
+
+    def present(self, ids: Sequence[str]) -> list[str]:
+        """Those that can be compared."""
+        return [id for id in ids if id in self.gallery] if self.gallery.lens else []
+
+    def _options(self, id: str) -> dict[str, Weight]:
+        """The identities that the sighting could belong to, best first."""
+        gallery = self.gallery
+        barred = {self.register.identity(other) for other in self.labels.apart_from([id])}
+        groups = {
+            identity: others
+            for identity in dict.fromkeys([gallery.identity[id], *self.evidence.candidates(id)])
+            if identity not in barred and (others := [other for other in gallery.members[identity] if other != id])
+        }
+        weights = zip(groups, self.evidence.weigh([id], list(groups.values())), strict=True)
+        return dict(sorted((each for each in weights if each[1].log_odds > -math.inf), key=lambda e: -e[1].log_odds))
+
+    def _choose(self, options: dict[str, Weight], own: str) -> tuple[str | None, float]:
+        if not options:
+            return None, 0.0
+        best = max(options, key=lambda identity: options[identity].log_odds + LOYALTY * (identity == own))
+        log_odds = options[best].log_odds
+        if expit(log_odds) < self.min_probability:
+            return None, 0.0
+        rivals = [other for other in options if other != best and options[other].log_odds > log_odds - RIVAL_MARGIN]
+        members = self.gallery.members
+        # A rival that may well be the same person as the best takes nothing from it.
+        kinships = self.evidence.weigh(members[best], [members[rival] for rival in rivals])
+        against = math.exp(-log_odds) + sum(
+            math.exp(options[rival].log_odds - log_odds) * expit(-kinship.log_odds - RIVAL_MARGIN)
+            for rival, kinship in zip(rivals, kinships, strict=True)
+        )
+        probability = _rounded(1 / (1 + against))
+        return (best, probability) if probability >= self.min_probability else (None, 0.0)
+
+    def _join(self, id: str, identity: str, support: Support, closing: bool) -> None:
+        register, old = self.register, self.register[id].support
+        is_first = self.gallery.order(support.previous) > self.gallery.order(id)
+        if identity != self.gallery.identity[id]:
+            register.touch(id).support = None if is_first else support
+            self.move([id], identity, "match", support.probability)
+        elif old and not is_first and (closing or abs(support.probability - old.probability) >= REAL_CHANGE):
+            register.touch(id).support = support
+
+    def _merge_around(self, id: str, identities: list[str]) -> list[Doubt]:
+        members = self.gallery.members
+        while True:
+            own = self.gallery.identity[id]
+            identities = [other for other in identities if other != own and other in members]
+            if len(members[own]) < 2 or not identities:
+                return []
+            ours = [id, *(other for other in members[own] if other != id)]
+            weights = self.evidence.weigh(ours, [members[other] for other in identities])
+            weight, other = max(zip(weights, identities, strict=True))
+            identities.remove(other)
+            probability = _rounded(expit(weight.log_odds + MERGE_BIAS))
+            if probability < self.min_probability:
+                return [Doubt(id, weight.best, weight.log_odds, min(len(ours), len(members[other])))]
+            small, large = sorted((own, other), key=lambda identity: (len(members[identity]), identity))
+            if self.may_join(moving := self.register.members(small), large):
+                self.move(moving, large, "merge", probability)
+
+    def _support(self, id: str, earlier: list[str], sureness: float) -> Support:
+        group = self.labels.group(id)
+        vouched = [other for other in earlier if other in group]
+        known = self.present(vouched or earlier)
+        if known and id in self.gallery:
+            others = [other for other in self.gallery.members[self.gallery.identity[id]] if other != id]
+            pair, whole = self.evidence.weigh([id], [known, others])
+            support = Support(pair.best, max(_rounded(expit(whole.log_odds)), sureness), pair.distance)
+        else:
+            old = self.register[id].support
+            stated = min(old.probability, NEARLY_SURE) if old else self.min_probability
+            support = Support((vouched or earlier)[-1], sureness or stated, None)
+        if len(group) > 1:  # It cannot be let go alone.
+            support.probability = 1.0 if vouched else max(support.probability, self.min_probability)
+        return support
+
+
+def _rounded(probability: float) -> float:
+    return min(round(float(probability), 4), NEARLY_SURE)

@@ -1,0 +1,31 @@
+"""`reid run`: the embedded worker."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from reid.errors import ReidError
+from reid_services.cli.options import Config, Labels, MinProbability, Weights
+
+
+def run(
+    detections: Annotated[Path, Argument(help="JSON Lines; - is standard input.", allow_dash=True)],
+    labels: Labels = None,
+    out: Annotated[Path | None, Option(metavar="FILE", help="For the links. Default: standard output.")] = None,
+    state: Annotated[
+        Path | None, Option(metavar="DIR", help="Keeps the gallery, identities and model for the next run.")
+    ] = None,
+    config: Config = None,
+    min_probability: MinProbability = None,
+    weights: Weights = None,
+    metrics_port: Annotated[int | None, Option(metavar="N", help="Serve /metrics, /healthz and /readyz.")] = None,
+) -> None:
+    """Link the people in a stream of detections, in one process and with no broker."""
+    from reid_services.embedded.running import run_files
+    from reid_services.settings import load_settings
+
+    settings = load_settings(config, min_probability=min_probability, weights=weights, metrics_port=metrics_port)
+    report = run_files(settings, detections, labels, out, state)
+    if report.nothing_was_usable() and not report.stopped:
+        raise ReidError("the input holds no usable message")

@@ -1,0 +1,1 @@
+"""The driver that runs every stage in one process, with its state in SQLite."""

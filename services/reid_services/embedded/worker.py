@@ -1,0 +1,84 @@
+"""Every stage in one process. A batch's links and all that it changed are committed together."""
+
+import sqlite3
+import time
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import json
+
+from reid.embedding.network import network_for
+from reid.events import End, Event, Raw, Tick
+from reid.messages import Command, Link, Question, Rejected
+from reid.model import Model
+from reid.settings import Settings
+from reid.stages.embedder import Embedder
+from reid.stages.matcher import Matcher
+from reid.stages.trainer import Trainer
+from reid.store import Store
+from reid_services.embedded.folder import InUseError, has_mail, own, post, take_mail
+from reid_services.embedded.outbox import Outbox
+
+EXPIRE_S = 60
+Output = Link | Question | Command | Rejected | Model
+
+
+class Worker:
+    def __init__(self, settings: Settings, connection: sqlite3.Connection, outbox: Outbox) -> None:
+        self._connection, self._outbox = connection, outbox
+        self._store = store = Store(connection)
+        self._expire()
+        self.embedder = Embedder(settings, store, lambda: network_for(settings))
+        self.trainer = Trainer(settings, store)
+        self.matcher = Matcher(settings, store)
+
+    def step(self, messages: list[Raw], arrival: float = 0.0, *, end: bool = False) -> list[Output]:
+        """Take in a batch, and whatever was left in the inbox. With an `arrival` the stream is live."""
+        connection, encoder = self._connection, json.Encoder()
+        taken = self.embedder.handle(messages)
+        connection.execute("BEGIN IMMEDIATE")
+        taken += self.embedder.handle(take_mail(connection, arrival))
+        outputs: list[Output] = [each for each in taken if isinstance(each, Rejected)]
+        events: list[Event] = [each for each in taken if not isinstance(each, Rejected)]
+        events += [End()] if end else [Tick(arrival)] if arrival else []
+        learned = self.trainer.handle(events)
+        outputs += learned
+        outputs += self.matcher.handle([*(each for each in learned if isinstance(each, Model)), *events])
+        commands = [output for output in outputs if isinstance(output, Command)]
+        for command in commands:
+            post(connection, "command", encoder.encode(command))
+        self._store.flush()
+        self._outbox.stage(encoder.encode_lines([output for output in outputs if isinstance(output, Link)]))
+        connection.execute("COMMIT")
+        self._outbox.write()
+        if commands:
+            outputs += self.step([], arrival, end=end)
+        if commands or time.monotonic() - self._expired_at > EXPIRE_S:
+            self._expire()
+        return outputs
+
+    def finish(self) -> None:
+        """Note that the last links were written."""
+        self._outbox.stage(b"")
+
+    def take_counts(self) -> Counter[str]:
+        counts: Counter[str] = Counter()
+        for stage in (self.embedder, self.trainer, self.matcher):
+            counts += stage.counts
+            stage.counts.clear()
+        return counts
+
+    def _expire(self) -> None:
+        self._expired_at = time.monotonic()
+        self._store.expire()
+        self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")  # The log would keep what was deleted.
+
+
+def drain_inbox(settings: Settings, state: Path) -> list[Output] | None:
+    """Run the stages on the inbox. None if a worker has the folder: it will do so itself."""
+    with suppress(InUseError), own(state) as connection:
+        if not has_mail(connection):
+            return []
+        return Worker(settings, connection, Outbox(connection, None)).step([], end=True)
+    return None
