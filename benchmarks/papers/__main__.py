@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from benchmarks.papers import speed, transfer
+from benchmarks.papers import assumptions, speed, transfer
 from benchmarks.papers.tables import print_table
 from reid.evaluation.crops import CropReader, read_viper
 from reid.evaluation.methods import NAMES
@@ -18,6 +18,8 @@ def rank(title: str, splits: list[Split]) -> None:
 STUDIES = {
     "market": lambda market, viper: rank("Market-1501", [market]),
     "viper": lambda market, viper: rank("VIPeR", viper),
+    "distributions": lambda market, viper: assumptions.distributions(market.training),
+    "defaults": lambda market, viper: assumptions.defaults(market.training),
     "curve": lambda market, viper: transfer.curve(market.training, viper),
     "rivals": lambda market, viper: transfer.rivals(market.training, viper),
     "widths": lambda market, viper: transfer.widths(market.training, viper),

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 import zipfile
+import zlib
 from itertools import islice
 from pathlib import Path
 
@@ -56,7 +57,7 @@ def read_arrays(path: Path) -> Dataset:
         folds = as_labels(arrays["folds"], len(rows)) if "folds" in arrays else None
         pairs = Pairs(rows, as_verdicts(arrays["same"], len(rows)), [f"pair {at}" for at in range(len(rows))], folds)
         return Dataset.from_pairs(space, vectors, cameras, pairs)
-    except (ReidError, ValueError, zipfile.BadZipFile) as error:
+    except (ReidError, ValueError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
         raise ReidError(f"cannot use {path}: {error}") from None
 
 
