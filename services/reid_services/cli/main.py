@@ -5,10 +5,14 @@ import sys
 import typer
 
 from reid.errors import ReidError
+from reid_services.cli.check import check
+from reid_services.cli.demo import demo
 from reid_services.cli.diagnose import diagnose
 from reid_services.cli.evaluate import evaluate
 from reid_services.cli.fit import fit
 from reid_services.cli.run import run
+from reid_services.cli.send import send
+from reid_services.cli.serve import serve
 
 app = typer.Typer(
     help="Link people across cameras.",
@@ -16,7 +20,11 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # Rich would print local variables, and those hold pictures of people.
 )
+app.command()(demo)
 app.command()(run)
+app.command()(serve)
+app.command()(send)
+app.command()(check)
 app.command()(fit)
 app.command()(evaluate)
 app.command()(diagnose)

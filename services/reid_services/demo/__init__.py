@@ -1,0 +1,1 @@
+"""`reid demo`: a simulated site through the real pipeline."""
