@@ -3,11 +3,16 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
+Bootstrap = Annotated[str | None, Option(metavar="HOST:PORT", help="The Kafka broker. Default: 127.0.0.1:9092.")]
 Config = Annotated[Path | None, Option(metavar="FILE", help="Settings, in TOML.")]
 Labels = Annotated[Path | None, Option(metavar="FILE", help="Operators' labels, in JSON Lines.")]
 MinProbability = Annotated[
     float | None, Option(metavar="P", help="The least probability at which to link. Default: 0.5.")
+]
+Prefix = Annotated[str | None, Option(metavar="NAME", help="Begins the names of topics and groups. Default: reid.")]
+Stages = Annotated[
+    list[str] | None, Argument(metavar="[STAGE]...", help="embedder, trainer, matcher or console. Default: all.")
 ]
 Weights = Annotated[Path | None, Option(metavar="DIR", help="A folder with the network's weights, for offline sites.")]

@@ -1,15 +1,22 @@
 """The Prometheus metrics of the stages (docs/monitoring.md)."""
 
-from collections.abc import Iterable, Mapping
-from typing import get_args
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, get_args
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, disable_created_metrics
 
 from reid.messages import DEFAULT_SITE, Link, Question, Reason, Rejected
 
+if TYPE_CHECKING:  # An embedder need not load the matcher's libraries.
+    from reid.stages.matcher import SiteStatus
+
 MAX_CAMERA_LABELS = 200
 OTHER_CAMERAS = "(others)"
 LATENCY_BUCKETS = (0.05, 0.1, 0.2, 0.3, 0.5, 1, 2, 5, 15, 60, 300, 3600)
+REJECTIONS = (
+    *("json", "field", "time", "picture", "box", "embedding", "size", "limit"),
+    *("label", "expired", "contradiction", "command", "record", "internal"),
+)
 # The keys of the stages' `counts`.
 COUNTS = {
     "detections": "Detections taken in.",
@@ -41,6 +48,7 @@ class Metrics:
         )
         self._gallery = self._gauge("gallery_sightings", "Sightings in the galleries.")
         self._model = self._gauge("model_version", "The model in use; with several sites, the highest.")
+        self._waiting_labels = self._gauge("waiting_labels", "Labels whose sightings have not come yet.")
         self._silence = self._gauge("camera_silence_seconds", "Since a camera was last heard.", "camera")
         self._offset = self._gauge("camera_clock_offset_seconds", "How far its clock is from the site's.", "camera")
         self._cameras: set[str] = set()
@@ -51,7 +59,7 @@ class Metrics:
         # A series that first appears with a count in it is invisible to rate().
         for reason in get_args(Reason):
             self._links.labels(reason)
-        for reason in ("json", "field", "time", "picture", "box", "embedding", "size", "record", "internal"):
+        for reason in REJECTIONS:
             self._rejected.labels(reason)
 
     def count(self, counts: Mapping[str, int]) -> None:
@@ -70,9 +78,11 @@ class Metrics:
             elif isinstance(output, Question):
                 self._questions.inc()
 
-    def galleries(self, sightings: int, model: int) -> None:
-        self._gallery.set(sightings)
-        self._model.set(model)
+    def sites(self, sites: Sequence["SiteStatus"]) -> None:
+        self._gallery.set(sum(site.gallery for site in sites))
+        self._model.set(max((site.model for site in sites), default=0))
+        self._waiting_labels.set(sum(site.waiting_labels for site in sites))
+        self.cameras((site.site, *camera) for site in sites for camera in site.cameras)
 
     def cameras(self, cameras: Iterable[tuple[str, str, float, float]]) -> None:
         """Each camera's site, name, clock offset and silence. Those past the cap share a label, as their worst."""

@@ -1,0 +1,79 @@
+"""A worker's place in its stage's consumer group, which decides whose partitions are whose."""
+
+from typing import Any, NamedTuple
+
+from kafka import ConsumerRebalanceListener, KafkaProducer, TopicPartition
+from kafka.coordinator.assignors.sticky.sticky_assignor import StickyPartitionAssignor
+
+from reid_services.kafka.clients import TIMEOUT_MS, end_offsets, new_consumer, new_producer
+from reid_services.settings import ServiceSettings
+
+JOIN_MS = 1000
+
+
+class Term(NamedTuple):
+    """One generation of the group."""
+
+    partitions: frozenset[int]
+    # Noted at the assignment. Asked for later, it may be a dropped member's blank, which the broker does not fence.
+    metadata: Any
+
+    def follows(self, earlier: "Term") -> bool:
+        """If so, nobody else can have held a partition that is in both."""
+        before, now = earlier.metadata, self.metadata
+        return (now.member_id, now.generation_id) == (before.member_id, before.generation_id + 1)
+
+
+class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
+    """Its consumer fetches nothing, so its questions never queue behind a long poll."""
+
+    def __init__(self, settings: ServiceSettings, group: str, topic: str) -> None:
+        self._settings = settings
+        self._group = group
+        self._term: Term | None = None
+        self._consumer = new_consumer(
+            settings,
+            group_id=group,
+            session_timeout_ms=round(settings.session_timeout * 1000),
+            heartbeat_interval_ms=round(settings.session_timeout * 100),
+            partition_assignment_strategy=[StickyPartitionAssignor],
+        )
+        self._consumer.subscribe([topic], listener=self)
+        self.end_offsets([TopicPartition(topic, 0)])  # A leader that has not heard of the topic assigns nothing.
+
+    def term(self) -> Term | None:
+        """None during a rebalance. Then ask again at once: the client discards a join that ends between polls."""
+        # The consumer's own poll would wait out its whole time-out. This waits only while a join is under way.
+        return self._term if self._consumer._coordinator.poll(JOIN_MS) else None
+
+    def on_partitions_revoked(self, revoked: set[TopicPartition]) -> None:
+        self._term = None
+        # The client would never finish a join that a change of metadata began, if it outlasted one poll.
+        self._consumer._coordinator.request_rejoin()
+
+    def on_partitions_assigned(self, assigned: set[TopicPartition]) -> None:
+        self._term = Term(frozenset(each.partition for each in assigned), self._consumer.group_metadata())
+
+    def take_over(self, partitions: frozenset[int]) -> KafkaProducer:
+        """A producer named after the lowest partition.
+
+        Claiming the other partitions' names too ends a dead owner's open transaction, which would hold up every reader.
+        """
+        lowest, *others = sorted(partitions)
+        for partition in others:
+            self._producer(partition).close()
+        return self._producer(lowest)
+
+    def committed(self, partition: TopicPartition) -> int:
+        return self._consumer.committed(partition, timeout_ms=4 * TIMEOUT_MS) or 0
+
+    def end_offsets(self, partitions: list[TopicPartition]) -> dict[TopicPartition, int]:
+        return end_offsets(self._consumer, partitions)
+
+    def leave(self) -> None:
+        self._consumer.close(timeout_ms=1000)
+
+    def _producer(self, partition: int) -> KafkaProducer:
+        producer = new_producer(self._settings, transactional_id=f"{self._group}-{partition}")
+        producer.init_transactions()
+        return producer
