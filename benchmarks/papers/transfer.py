@@ -12,6 +12,7 @@ from reid.evaluation.dataset import Dataset
 from reid.evaluation.protocols import Split
 from reid.evaluation.validation import choose, weight_grid
 from reid.evaluation.verification import balanced_error
+from reid.metric.cameras import CameraOffsets
 from reid.metric.discriminant import Discriminant
 from reid.metric.estimator import Metric
 from reid.metric.itml import ITML
@@ -31,7 +32,8 @@ class Site:
     """One split of the target. As in the worker, the cameras' means come from training pictures without labels."""
 
     def __init__(self, split: Split, pca: PCA | None = None) -> None:
-        levelled = split.levelled()
+        offsets = CameraOffsets().fit(split.training.vectors, split.training.cameras)
+        levelled = Split(*(part.without(offsets) for part in split))
         mean = levelled.training.vectors.mean(axis=0)
         centred = (replace(part, vectors=part.vectors - mean) for part in levelled)
         self.split = Split(
@@ -66,7 +68,7 @@ class Site:
 
 def curve(source: Dataset, splits: Sequence[Split]) -> None:
     """GL's rank-1 by the number of labelled people."""
-    prior = Discriminant().fit(source.levelled().vectors, source.people).statistics_
+    prior = Discriminant().fit(*source.levelled().labelled()).statistics_
     source_only, table = solve(prior._replace(mean=0 * prior.mean)), Means()
     for site in map(Site, splits):
         for people in (2, 4, 8, 16, 64, 316):

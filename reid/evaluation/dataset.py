@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from reid.arrays import Flags, Floats, Integers
-from reid.metric.discriminant import CameraOffsets
+from reid.metric.cameras import CameraOffsets
 from reid.metric.people import join_pairs
 
 
@@ -53,7 +53,16 @@ class Dataset:
     def of_people(self, people: ArrayLike) -> "Dataset":
         return self.take(np.isin(self.people, people))
 
-    def levelled(self, by: "Dataset | None" = None) -> Self:
-        """Without each camera's offset from the site's mean, as measured in `by` or else in these vectors."""
-        by = by or self
-        return replace(self, vectors=CameraOffsets().fit(by.vectors, by.cameras).transform(self.vectors, self.cameras))
+    def levelled(self) -> Self:
+        """Without each camera's offset from the site's mean."""
+        return self.without(self.offsets())
+
+    def offsets(self) -> CameraOffsets:
+        return CameraOffsets().fit(self.vectors, self.cameras, self.people)
+
+    def without(self, offsets: CameraOffsets) -> Self:
+        return replace(self, vectors=offsets.transform(self.vectors, self.cameras))
+
+    def labelled(self) -> tuple[Floats, np.ndarray, np.ndarray]:
+        """The arguments of `Discriminant.fit`."""
+        return self.vectors, self.people, self.cameras

@@ -43,7 +43,7 @@ def pair_differences(dataset: Dataset, learned: bool = False) -> Differences:
     if learned:
         people = np.random.default_rng(0).permutation(np.unique(dataset.people))
         training, dataset = dataset.of_people(people[::2]), dataset.of_people(people[1::2])
-        vectors = Discriminant(directions=DIRECTIONS).fit(training.vectors, training.people).transform(dataset.vectors)
+        vectors = Discriminant(directions=DIRECTIONS).fit(*training.labelled()).transform(dataset.vectors)
     rows, same = (dataset.pairs.rows, dataset.pairs.same) if dataset.pairs else sample_pairs(dataset.people, PAIRS)
     kinds = [np.random.default_rng(0).permutation(rows[kind])[:PAIRS] for kind in (same, ~same)]
     positive, negative = (vectors[pairs[:, 0]] - vectors[pairs[:, 1]] for pairs in kinds)

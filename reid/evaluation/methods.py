@@ -39,7 +39,7 @@ class Methods:
 
     @cached_property
     def _discriminant(self) -> Scorer:
-        return Discriminant().fit(self._training.vectors, self._training.people).scorer_
+        return Discriminant().fit(*self._training.labelled()).scorer_
 
     def _narrow(self, vectors: Floats) -> Floats:
         return unit_length(self._discriminant.project(vectors)[:, :DIRECTIONS])

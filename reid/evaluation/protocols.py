@@ -26,7 +26,8 @@ class Split(NamedTuple):
     gallery: Dataset
 
     def levelled(self) -> Self:
-        return type(self)(*(part.levelled(self.training) for part in self))
+        offsets = self.training.offsets()
+        return type(self)(*(part.without(offsets) for part in self))
 
     def score(self, distances: Floats) -> Ranking:
         ignored = same_camera(self.queries.cameras, self.gallery.cameras)
@@ -82,7 +83,8 @@ def verify_methods(dataset: Dataset, names: Sequence[str]) -> dict[str, Verifica
         if pairs.folds is None:  # Negative pairs would bring the crops of the people under test into training.
             taught = taught.among(~np.isin(dataset.people, dataset.people[pairs.rows[(test | held) & pairs.same, 0]]))
         training = Dataset.from_pairs(dataset.space, dataset.vectors, dataset.cameras, taught)
-        methods, vectors = Methods(training.levelled()), dataset.levelled(training).vectors
+        offsets = training.offsets()
+        methods, vectors = Methods(training.without(offsets)), dataset.without(offsets).vectors
         for name in names:
             prepare, scorer = methods.fit(name)
             held_distances, distances = (

@@ -26,7 +26,7 @@ def weight_grid(people: int) -> list[float]:
 def choose(
     metric: M,
     grid: Mapping[str, Sequence[Any]],
-    training: tuple[ArrayLike, ArrayLike],
+    training: tuple[ArrayLike, ...],
     validation: tuple[ArrayLike, ArrayLike],
     by: Literal["map", "error"] = "map",
 ) -> M:

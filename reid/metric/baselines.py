@@ -9,6 +9,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 
 from reid.arrays import Floats
 from reid.errors import ReidError
+from reid.metric.cameras import visits_of
 from reid.metric.estimator import Metric
 from reid.metric.gaussian_laplace import DifferenceMetric
 from reid.metric.people import pair_sums
@@ -49,8 +50,7 @@ class XQDA(DifferenceMetric):
         self._add(X, y)
         if cameras is not None:
             vectors, people = self._people(X, y)
-            visits = np.strings.add(np.strings.add(people.astype(str), "\n"), np.asarray(cameras, str))
-            one_visit = pair_sums(vectors, visits)
+            one_visit = pair_sums(vectors, visits_of(people, cameras))
             if self.positive_.merge(one_visit, -1).empty:
                 raise ReidError("no person is seen by two cameras: leave the cameras out")
             self.negative_.merge(pair_sums(vectors, cameras), -1).merge(one_visit)

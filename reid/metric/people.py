@@ -50,10 +50,16 @@ def group_sums(vectors: Floats, groups: Integers, count: int) -> Floats:
     return np.asarray(members.tocsr() @ vectors)
 
 
+def group_means(vectors: Floats, groups: ArrayLike) -> Floats:
+    """For each vector, the mean of its group."""
+    _, index, counts = np.unique(groups, return_inverse=True, return_counts=True)
+    return np.asarray(group_sums(vectors, index, len(counts)) / counts[:, None], vectors.dtype)[index]
+
+
 def pair_sums(vectors: Floats, groups: ArrayLike) -> Sums:
     """The sums over the differences of all pairs within each group, without forming any pair."""
     _, index, counts = np.unique(groups, return_inverse=True, return_counts=True)
-    residuals = vectors - (group_sums(vectors, index, len(counts)) / counts[:, None])[index]
+    residuals = vectors - group_means(vectors, index)
     # A group of n has n(n - 1)/2 pairs, whose outer products add up to n times its scatter.
     sizes = counts[index]
     return Sums.of(residuals * np.sqrt(2 * sizes / np.maximum(sizes - 1, 1))[:, None], (sizes - 1) / 2)

@@ -7,7 +7,7 @@ from scipy import linalg
 from reid.errors import ReidError
 from reid.metric import storage
 from reid.metric.baselines import Cosine
-from reid.metric.discriminant import CameraOffsets, Discriminant
+from reid.metric.discriminant import Discriminant
 from reid.metric.people import PeopleSums
 from reid.metric.projection import discriminant_projection
 from reid.metric.statistics import solve
@@ -74,15 +74,6 @@ def test_a_prior_of_another_width_or_a_weight_out_of_range_is_refused():
         transfer(wide, narrow)
     with pytest.raises(ReidError, match="between 0 and 1"):
         transfer(wide, wide, 1.5)
-
-
-def test_camera_offsets_go_and_an_unknown_camera_is_left_alone():
-    vectors, cameras = Population().draw(2000, 1)[0], np.tile(["dock", "gate"], 1000)
-    vectors[cameras == "dock"] += 5
-    offsets = CameraOffsets().fit(vectors, cameras)
-    levelled = offsets.transform(vectors, cameras)
-    assert_allclose(levelled[::2].mean(axis=0), levelled[1::2].mean(axis=0), atol=0.06)
-    assert_array_equal(offsets.transform(vectors[:1], ["roof"]), vectors[:1])
 
 
 @pytest.fixture

@@ -50,13 +50,14 @@ def fit(
         warn(f"{data}, {place}: labelled different, but positive pairs join the two; taken as one person")
     source = SiteModel.load(prior, dataset.space).statistics if prior else None
     metric = Discriminant(settings.distance, source, prior_weight)
-    training = dataset.levelled().vectors, dataset.people
+    offsets = dataset.offsets()
+    training = dataset.without(offsets).labelled()
     if validation:
         held = read_dataset(validation, reader)
         if held.space != dataset.space:
             raise ReidError(f"{validation} is in the embedding space {held.space}, but {data} is in {dataset.space}")
         grid = {"weight": weight_grid(len(set(dataset.people)))} if prior and prior_weight is None else {}
-        metric = choose(metric, grid, training, (held.levelled(dataset).vectors, held.people))
+        metric = choose(metric, grid, training, (held.without(offsets).vectors, held.people))
     else:
         metric.fit(*training)
     threshold = metric.threshold_ if validation else None
