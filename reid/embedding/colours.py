@@ -1,7 +1,7 @@
 """Soft colour histograms. A network trained to name objects has learned to overlook the exact shade of a shirt."""
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 CELL = 4  # Pixels along each side of the squares that are averaged first.
 CHROMA_BINS, BRIGHTNESS_BINS = 7, 6
@@ -9,9 +9,9 @@ _DARK = 10  # Added before logarithms, so that noise gives black no hue.
 _GREYISH = 0.15  # Most clothes are this near to grey, so the bins are finest there.
 
 
-def colour_rows(pixels: Tensor, columns: Tensor) -> Tensor:
+def colour_rows(cells: Tensor, columns: Tensor) -> Tensor:
     """RGB from 0 to 255 (n, 3, height, width) to a histogram for each row of cells, weighted by `columns`."""
-    red, green, blue = (nn.functional.avg_pool2d(pixels, CELL) + _DARK).log().unbind(1)
+    red, green, blue = (cells + _DARK).log().unbind(1)
     # Ratios of channels stay the same when the light dims.
     redness, yellowness = (_bins(_chroma(ratio), CHROMA_BINS) for ratio in (red - green, (red + green) / 2 - blue))
     level = (((red + green + blue) / 3).exp() / (255 + _DARK)).sqrt()

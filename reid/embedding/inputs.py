@@ -1,12 +1,30 @@
 """Pictures as networks take them."""
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 
 from reid.arrays import Picture
+from reid.settings import Channels, Scaling
 
-# For values from 0 to 255.
-IMAGENET_MEAN, IMAGENET_STD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
+Triple = tuple[float, float, float]
+# What is subtracted from red, green and blue between 0 and 255, and what they are then divided by.
+SCALINGS: dict[Scaling, tuple[Triple, Triple]] = {
+    "imagenet": ((123.675, 116.28, 103.53), (58.395, 57.12, 57.375)),
+    "unit": ((0.0, 0.0, 0.0), (255.0, 255.0, 255.0)),
+    "signed": ((127.5, 127.5, 127.5), (127.5, 127.5, 127.5)),
+    "none": ((0.0, 0.0, 0.0), (1.0, 1.0, 1.0)),
+}
+
+
+class Input(NamedTuple):
+    size: tuple[int, int]  # Height and width.
+    channels: Channels = "rgb"
+    scaling: Scaling = "imagenet"
+
+    def __str__(self) -> str:
+        return f"{self.size[0]}×{self.size[1]}, {self.channels}, scaling {self.scaling}"
 
 
 def resized(picture: Picture, size: tuple[int, int]) -> Picture:

@@ -1,97 +1,70 @@
-"""The default embedding, served by OpenVINO from a cache that is filled on first use."""
+"""The network that the settings ask for, on the processor or on a GPU."""
 
-import subprocess
-import sys
-import threading
-from collections.abc import Sequence
-from pathlib import Path
-from typing import Any, Literal
-
-import numpy as np
-from filelock import FileLock
-from platformdirs import user_cache_path
+import ctypes
+import logging
+from collections.abc import Iterable
+from typing import Protocol
 
 from reid.arrays import Floats, Picture
-from reid.embedding import recipe
-from reid.embedding.inputs import resized
+from reid.embedding.source import Source, find_source, is_exported
 from reid.embedding.weights import find_weights
 from reid.errors import ReidError
 from reid.settings import Settings
 
-Precision = Literal["int8", "float"]
+log = logging.getLogger(__name__)
 
 
-class Network:
-    """Embeds pictures on every core that the process may use. Threads may share one."""
+class Network(Protocol):
+    """Threads may share one."""
 
-    def __init__(self, model: Path) -> None:
-        import openvino
+    space: str  # Vectors and sums may only meet when their spaces are equal.
+    width: int
 
-        self.space = recipe.DEFAULT.fingerprint()
-        self.width = sum(tap.stripes * tap.kept for tap in recipe.DEFAULT.taps)
-        # Left alone, OpenVINO computes in bfloat16 or float16 where the processor can, and replicas would disagree.
-        options = {"PERFORMANCE_HINT": "THROUGHPUT", "INFERENCE_PRECISION_HINT": "f32"}
-        self._requests = openvino.AsyncInferQueue(openvino.Core().compile_model(model, "CPU", options))
-        self._requests.set_callback(_store)
-        self._lock = threading.Lock()
-
-    def embed(self, pictures: Sequence[Picture]) -> Floats:
-        """RGB pictures of any size to float32 vectors (n, width).
-
-        Each picture is a request of its own, so its vector cannot depend on its neighbours.
-        """
-        vectors = np.empty((len(pictures), self.width), np.float32)
-        with self._lock:
-            for picture, vector in zip(pictures, vectors, strict=True):
-                self._requests.start_async(resized(picture, recipe.DEFAULT.size)[None], vector)
-            self._requests.wait_all()
-        return vectors
-
-
-def _store(request: Any, vector: Floats) -> None:
-    vector[:] = request.get_output_tensor().data[0]
+    def embed(self, pictures: Iterable[Picture]) -> Floats:
+        """RGB pictures of any size to float32 vectors (n, width). A lazy iterable is read while the network runs."""
 
 
 def network_for(settings: Settings) -> Network:
-    """The network that the settings ask for. Every driver and command gets its own from here."""
-    return load_network(settings.weights, settings.cache)
+    from reid.embedding.cache import compiled_network
+    from reid.embedding.exported import exported_network
+    from reid.embedding.selftest import check_network
+
+    if is_exported(settings):
+        if settings.device == "cuda":
+            raise ReidError("ONNX and OpenVINO files run on the processor: leave out the device, or give a checkpoint")
+        return exported_network(settings)
+    source = find_source(settings)
+    if source.kind == "preset" and settings.weights:
+        find_weights(settings.weights)  # The cache may make the folder needless, but a wrong one should be noticed.
+    network = _on_gpu(source, settings) or compiled_network(source, settings)
+    if source.kind != "preset":
+        check_network(network.embed, settings.network, source.input)
+    return network
 
 
-def load_network(weights: Path | None = None, cache: Path | None = None, precision: Precision = "int8") -> Network:
-    """The default network. `weights` is a folder to use in place of Hugging Face."""
-    # A folder that the user names is checked even when the cache makes it needless, so that a wrong one is noticed.
-    checked = find_weights(weights) if weights else None
-    cache = cache or user_cache_path("reid-worker")
-    folder = cache / f"{recipe.DEFAULT.fingerprint()}-{precision}"
+def _on_gpu(source: Source, settings: Settings) -> Network | None:
+    if settings.device == "cpu" or (settings.device == "auto" and not _driver_sees_gpu()):
+        return None
+    from reid.embedding.accelerated import TorchNetwork
+    from reid.embedding.devices import find_device
+    from reid.embedding.modules import build_module
+
+    device = find_device(settings.device)
+    if device.type == "cpu":
+        return None
+    module = build_module(source, settings.weights)
     try:
-        if not folder.exists():
-            _compile(checked or find_weights(None), folder, precision)
-    except OSError as error:
-        raise ReidError(f"Cannot write the compiled network to {cache}: {error.strerror}.") from error
-    try:
-        return Network(folder / "model.xml")
+        return TorchNetwork(module, source, device)
     except RuntimeError as error:
-        raise ReidError(f"Cannot load the compiled network. Delete {folder} to have it compiled again.") from error
+        if settings.device == "cuda":
+            raise ReidError(f"the network does not work on this GPU: {error}") from None
+        log.warning("using the processor, since the network does not work on this GPU: %s", error)
+        return None
 
 
-def _compile(weights: Path, folder: Path, precision: Precision) -> None:
-    """Compile in a process of its own, so that this one never carries torch and NNCF."""
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder.with_suffix(".lock")):
-        if folder.exists():
-            return
-        draft = folder.with_suffix(".draft")
-        command = [
-            sys.executable,
-            "-P",
-            "-m",
-            "reid.embedding.compiler",
-            str(weights),
-            str(draft / "model.xml"),
-            precision,
-        ]
-        result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
-        if result.returncode:
-            cause = result.stderr.strip().rpartition("\n")[2]
-            raise ReidError(f"Compiling the network failed with status {result.returncode}: {cause}")
-        draft.rename(folder)
+def _driver_sees_gpu() -> bool:
+    """Asks NVIDIA's driver itself, since asking torch costs seconds and hundreds of megabytes."""
+    try:
+        return bool(ctypes.CDLL("libcuda.so.1").cuInit(0) == 0)
+    except OSError:
+        return False

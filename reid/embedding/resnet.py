@@ -1,5 +1,6 @@
 """The built-in embeddings as torch modules: the one definition, which is compiled for serving."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import torch
@@ -8,7 +9,7 @@ from torch import Tensor, nn
 from torchvision.models import resnet50
 
 from reid.embedding.colours import CELL, colour_rows
-from reid.embedding.inputs import IMAGENET_MEAN, IMAGENET_STD
+from reid.embedding.inputs import SCALINGS, Input
 from reid.embedding.recipe import COLOURS, Recipe, Tap
 
 STRIPE_SIGMA = 0.4  # As a share of the distance between stripes. Their overlap forgives a loose box.
@@ -17,12 +18,15 @@ STRIPE_SIGMA = 0.4  # As a share of the distance between stripes. Their overlap 
 class Normalise(nn.Module):
     """uint8 pictures (n, height, width, RGB) to what ResNet-50 takes."""
 
-    def __init__(self, mean: tuple[float, ...] = IMAGENET_MEAN, std: tuple[float, ...] = IMAGENET_STD) -> None:
+    def __init__(self, taken: Input, scaling: Sequence[Sequence[float]] | None = None) -> None:
         super().__init__()
-        self.mean, self.std = (nn.Buffer(torch.tensor(each).view(3, 1, 1), persistent=False) for each in (mean, std))
+        scales = torch.tensor(scaling or SCALINGS[taken.scaling]).view(2, 3, 1, 1)
+        self.mean, self.spread = (nn.Buffer(each.clone(), persistent=False) for each in scales)
+        self.reverses = taken.channels == "bgr"
 
     def forward(self, pictures: Tensor) -> Tensor:
-        return (pictures.permute(0, 3, 1, 2).float() - self.mean) / self.std
+        scaled = (pictures.permute(0, 3, 1, 2).float() - self.mean) / self.spread
+        return scaled.flip(1) if self.reverses else scaled
 
 
 def resnet_blocks(weights: Path | None, last: str) -> dict[str, nn.Module]:
@@ -42,15 +46,15 @@ class Stripes(nn.Module):
         super().__init__()
         blocks = resnet_blocks(weights, max(tap.node for tap in recipe.taps if tap.node != COLOURS))
         self.taps, self.names = recipe.taps, list(blocks)
-        self.normalise, self.blocks = Normalise(), nn.ModuleList(blocks.values())
+        self.normalise, self.blocks = Normalise(Input(recipe.size)), nn.ModuleList(blocks.values())
 
     def forward(self, pictures: Tensor) -> list[Tensor]:
-        maps, features = {}, self.normalise(pictures)
+        maps, features = {COLOURS: pictures}, self.normalise(pictures)
         for name, block in zip(self.names, self.blocks, strict=True):
             features = maps[name] = block(features)
         # Half precision is for the convolutions alone.
         with torch.autocast(pictures.device.type, enabled=False):
-            return [_colours(pictures, tap) if tap.node == COLOURS else _pool(maps[tap.node], tap) for tap in self.taps]
+            return [_pool(tap, maps[tap.node]) for tap in self.taps]
 
 
 class Embedding(nn.Module):
@@ -68,28 +72,25 @@ class Embedding(nn.Module):
             return torch.cat([(stripes @ reduction).flatten(1) for stripes, reduction in pooled], dim=1)
 
 
-def stripe_masks(height: int, width: int, stripes: int, column_sigma: float) -> Tensor:
-    """Pooling weights (stripes, height × width)."""
-    return (_bells(height, stripes, STRIPE_SIGMA)[:, :, None] * _bells(width, 1, column_sigma)).flatten(1)
+def pool_stripes(features: Tensor, stripes: int, column_sigma: float) -> Tensor:
+    """Maps (n, channels, height, width) to weighted means (n, stripes, channels)."""
+    rows, columns = _bells(features, 2, stripes, STRIPE_SIGMA), _bells(features, 3, 1, column_sigma)
+    masks = (rows[:, :, None] * columns).flatten(1).to(features.dtype)
+    return (masks @ features.permute(0, 2, 3, 1).flatten(1, 2)).float()
 
 
-def _pool(features: Tensor, tap: Tap) -> Tensor:
-    masks = stripe_masks(int(features.shape[2]), int(features.shape[3]), tap.stripes, tap.column_sigma)
-    return _even_out(masks.to(features.device) @ features.permute(0, 2, 3, 1).flatten(1, 2).float(), tap)
-
-
-def _colours(pictures: Tensor, tap: Tap) -> Tensor:
-    height, width = (int(side) // CELL for side in pictures.shape[1:3])
-    columns = _bells(width, 1, tap.column_sigma)[0].to(pictures.device)
-    rows = colour_rows(pictures.permute(0, 3, 1, 2).float(), columns)
-    return _even_out(_bells(height, tap.stripes, STRIPE_SIGMA).to(pictures.device) @ rows, tap)
-
-
-def _even_out(pooled: Tensor, tap: Tap) -> Tensor:
+def _pool(tap: Tap, features: Tensor) -> Tensor:
+    if tap.node == COLOURS:
+        cells = nn.functional.avg_pool2d(features.permute(0, 3, 1, 2).float(), CELL)
+        rows = colour_rows(cells, _bells(cells, 3, 1, tap.column_sigma)[0])
+        pooled = _bells(cells, 2, tap.stripes, STRIPE_SIGMA) @ rows
+    else:
+        pooled = pool_stripes(features.float(), tap.stripes, tap.column_sigma)
     return nn.functional.normalize(pooled.relu() ** tap.power, dim=(1, 2))
 
 
-def _bells(length: int, count: int, sigma: float) -> Tensor:
-    """`count` evenly spaced Gaussians along `length` cells, each adding up to one."""
-    offsets = (torch.arange(length) + 0.5) * count / length - (torch.arange(count)[:, None] + 0.5)
-    return torch.softmax(-0.5 * (offsets / sigma) ** 2, dim=1)
+def _bells(features: Tensor, axis: int, count: int, sigma: float) -> Tensor:
+    """`count` evenly spaced Gaussians along that axis, each adding up to one."""
+    length = int(features.shape[axis])
+    cells, centres = (torch.arange(each, device=features.device) + 0.5 for each in (length, count))
+    return torch.softmax(-0.5 * ((cells * count / length - centres[:, None]) / sigma) ** 2, dim=1)

@@ -23,7 +23,7 @@ def find_weights(folder: Path | None) -> Path:
         with path.open("rb") as file:
             digest = hashlib.file_digest(file, "sha256").hexdigest()
     except OSError as error:
-        raise ReidError(f"Cannot read the network's weights at {path}: {error.strerror}. {_ADVICE}") from error
+        raise ReidError(f"cannot read the network's weights at {path}: {error.strerror}. {_ADVICE}") from error
     if digest != SHA256:
         raise ReidError(f"{path} is damaged or holds other weights: its SHA-256 is {digest}, not {SHA256}. {_ADVICE}")
     return path
@@ -36,4 +36,4 @@ def _download() -> Path:
         return Path(hf_hub_download(REPOSITORY, FILE_NAME, revision=REVISION))
     except Exception as error:  # The hub client passes on the errors of its several transports.
         cause = type(error).__name__
-        raise ReidError(f"Cannot fetch the network's weights from Hugging Face ({cause}). {_ADVICE}") from error
+        raise ReidError(f"cannot fetch the network's weights from Hugging Face ({cause}). {_ADVICE}") from error

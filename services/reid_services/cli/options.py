@@ -7,9 +7,18 @@ from typer import Argument, Option
 
 Bootstrap = Annotated[str | None, Option(metavar="HOST:PORT", help="The Kafka broker. Default: 127.0.0.1:9092.")]
 Config = Annotated[Path | None, Option(metavar="FILE", help="Settings, in TOML.")]
+Device = Annotated[str | None, Option(metavar="auto|cpu|cuda", help="Where the network runs. Default: auto.")]
+Format = Annotated[
+    str | None,
+    Option(metavar="NAME", help="The detections' format: reid (default), deepstream or dlstreamer."),
+]
 Labels = Annotated[Path | None, Option(metavar="FILE", help="Operators' labels, in JSON Lines.")]
 MinProbability = Annotated[
     float | None, Option(metavar="P", help="The least probability at which to link. Default: 0.5.")
+]
+Network = Annotated[
+    str | None,
+    Option(metavar="PRESET|FILE", help="resnet50 (the default), fast, or an ONNX, OpenVINO or PyTorch file."),
 ]
 Prefix = Annotated[str | None, Option(metavar="NAME", help="Begins the names of topics and groups. Default: reid.")]
 Stages = Annotated[
