@@ -16,6 +16,7 @@ class Raw(Struct, gc=False):
     data: bytes
     origin: str
     arrival: float = 0.0  # By the wall clock. Files leave it at zero: their order is all there is.
+    sent: float = 0.0  # The timestamp of a Kafka record that a camera wrote itself.
 
 
 class Observation(Struct, tag=True, omit_defaults=True, gc=False):

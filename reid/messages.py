@@ -106,13 +106,17 @@ class Rejected(Struct):
     detail: str
 
 
-Message = TypeVar("Message", bound=Struct)
+Message = TypeVar("Message")
+
+
+def check_size(data: bytes) -> None:
+    if len(data) > MAX_MESSAGE_BYTES:
+        raise UnusableError("size", f"the message is over the limit of {MAX_MESSAGE_BYTES // 2**20} MiB")
 
 
 def parse(data: bytes, kind: type[Message]) -> Message:
     """Read one message. The error never quotes it, since it may hold a picture of a person."""
-    if len(data) > MAX_MESSAGE_BYTES:
-        raise UnusableError("size", f"the message is over the limit of {MAX_MESSAGE_BYTES // 2**20} MiB")
+    check_size(data)
     try:
         return msgspec.json.decode(data, type=kind)
     except msgspec.ValidationError as error:

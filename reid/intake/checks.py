@@ -42,7 +42,10 @@ class Checked(Struct, gc=False):
 
 
 def check_detection(data: bytes, zone: tzinfo | None) -> Checked:
-    detection = parse(data, Detection)
+    return check_fields(parse(data, Detection), zone)
+
+
+def check_fields(detection: Detection, zone: tzinfo | None) -> Checked:
     box = detection.box
     if box and (box[2] <= box[0] or box[3] <= box[1]):
         raise UnusableError("box", f"the box {list(box)} has no size; the order is left, top, right, bottom")

@@ -1,7 +1,7 @@
 """The first stage: users' messages in, checked events out, with a vector for each track's best few crops."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, lru_cache
 from typing import Protocol
 
@@ -9,7 +9,8 @@ from reid.arrays import Floats, Picture
 from reid.embedding import pictures
 from reid.errors import UnusableError
 from reid.events import Observation, Order, Raw, SiteEvent, Target, Verdict, pack_vector
-from reid.intake.checks import Look, check_detection, check_look, digest, is_wanted, track_name
+from reid.formats.translator import Translator
+from reid.intake.checks import Checked, Look, check_detection, check_fields, check_look, digest, is_wanted, track_name
 from reid.intake.seen import Seen
 from reid.intake.tracks import CameraTracks
 from reid.messages import DEFAULT_SITE, Command, Label, Rejected, Side, parse
@@ -35,6 +36,7 @@ class Embedder:
         self.counts: Counter[str] = Counter()  # Of detections, duplicates, ignored, crops and labels.
         self._settings = settings
         self._network = cache(network)
+        self._translator = None if settings.format == "reid" else Translator(settings, store, self.counts)
         self._seen = Seen(settings, store)
         self._cameras = store.table("cameras", CameraTracks, settings.keep_detections, renew=True)
         self._camera = lru_cache(settings.max_cameras)(lambda key: self._cameras.get(key) or CameraTracks())
@@ -42,12 +44,14 @@ class Embedder:
         self._waiting_bytes = 0
 
     def handle(self, messages: Sequence[Raw]) -> list[SiteEvent | Rejected]:
-        """At most one output for each message, in the same order."""
-        readers = {"detection": self._observe, "label": self._read_label, "command": self._read_command}
+        """At most one output for each message, or for each person in another sender's frame, in the same order."""
+        readers = {"detection": self._read_detection, "label": self._read_label, "command": self._read_command}
         outputs: list[SiteEvent | Rejected] = []
         for raw in messages:
             try:
-                if event := readers[raw.kind](raw):
+                if self._translator and raw.kind == "detection":
+                    outputs += self._read_frame(raw, self._translator)
+                elif event := readers[raw.kind](raw):
                     outputs.append(event)
             except UnusableError as error:
                 outputs.append(Rejected(raw.origin, error.reason, str(error)))
@@ -56,9 +60,21 @@ class Embedder:
         self._embed_waiting()
         return outputs
 
-    def _observe(self, raw: Raw) -> SiteEvent | None:
+    def _read_detection(self, raw: Raw) -> SiteEvent | None:
+        return self._observe(check_detection(raw.data, self._settings.timezone), raw)
+
+    def _read_frame(self, raw: Raw, translator: Translator) -> Iterator[SiteEvent | Rejected]:
+        frame = translator.frame(raw)
+        for found in frame.objects:
+            try:
+                detection = translator.detection(frame, found)
+                if detection and (event := self._observe(check_fields(detection, self._settings.timezone), raw)):
+                    yield event
+            except UnusableError as error:
+                yield Rejected(raw.origin, error.reason, str(error))
+
+    def _observe(self, detection: Checked, raw: Raw) -> SiteEvent | None:
         settings = self._settings
-        detection = check_detection(raw.data, settings.timezone)
         rules = settings.cameras.get(detection.camera) or settings.cameras.get("*")
         if rules and not is_wanted(detection, rules):
             self.counts["ignored"] += 1

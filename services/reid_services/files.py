@@ -1,16 +1,17 @@
-"""Users' JSON Lines files as one stream of messages."""
+"""Users' files as one stream of messages."""
 
 import sys
-from codecs import BOM_UTF8
 from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 
 from msgspec import Struct
 
-from reid.errors import UnusableError
+from reid.errors import ReidError, UnusableError
 from reid.events import Observation, Raw
-from reid.messages import DEFAULT_SITE, MAX_MESSAGE_BYTES, Name, parse
+from reid.formats.framing import is_binary, split_json, split_protobuf
+from reid.formats.translator import read_frame
+from reid.messages import DEFAULT_SITE, Name, parse
 from reid.settings import Settings
 from reid.site.clock import SiteClock
 from reid.times import read_time
@@ -26,24 +27,25 @@ class Stamp(Struct):
     site: Name | None = None
 
 
-def read_lines(path: Path) -> Iterator[tuple[bytes, str]]:
-    """Each line that is not blank, with its place. One over the limit is cut just past it, and never held whole."""
+def read_messages(path: Path, format: str = "reid") -> Iterator[tuple[bytes, str]]:
+    """Each message, with its place."""
     name = "standard input" if path == STANDARD_INPUT else path.name
     # Not sys.stdin itself: Python cannot exit while a thread is waiting on that.
     with open(sys.stdin.fileno(), "rb", closefd=False) if path == STANDARD_INPUT else path.open("rb") as file:
-        for number, line in enumerate(iter(lambda: file.readline(MAX_MESSAGE_BYTES + 3), b""), 1):
-            rest = line
-            while len(rest) > MAX_MESSAGE_BYTES and not rest.endswith(b"\n"):
-                rest = file.readline(MAX_MESSAGE_BYTES + 3)
-            if data := line.removeprefix(BOM_UTF8).strip() if rest is line else line:
-                yield data, f"{name}, line {number}"
+        binary = format == "deepstream" and is_binary(file.peek())
+        split, unit = (split_protobuf, "message") if binary else (split_json, "line")
+        try:
+            for data, number in split(file):
+                yield data, f"{name}, {unit} {number}"
+        except ReidError as error:
+            raise ReidError(f"{name}: {error}") from None
 
 
 def read_files(detections: Path, labels: Path | None, settings: Settings) -> Iterator[Raw]:
     """Each label comes when its site's clock reaches its `time`. Those with none come first, and wait."""
     waiting: dict[str, deque[tuple[float, Raw]]] = {}
     stamped = []
-    for data, origin in read_lines(labels) if labels else ():
+    for data, origin in read_messages(labels) if labels else ():
         if stamp := _stamp(data, settings):
             stamped.append((stamp, Raw("label", data, origin)))
         else:
@@ -52,9 +54,9 @@ def read_files(detections: Path, labels: Path | None, settings: Settings) -> Ite
         waiting.setdefault(stamp.site, deque()).append((stamp.time, raw))
 
     clocks = {site: SiteClock() for site in waiting}
-    for data, origin in read_lines(detections):
+    for data, origin in read_messages(detections, settings.format):
         yield Raw("detection", data, origin)
-        if waiting and (stamp := _stamp(data, settings)) and (queue := waiting.get(stamp.site)):
+        if waiting and (stamp := _stamp(data, settings, settings.format)) and (queue := waiting.get(stamp.site)):
             deque(clocks[stamp.site].admit(stamp), maxlen=0)
             while queue and queue[0][0] <= clocks[stamp.site].now:
                 yield queue.popleft()[1]
@@ -63,9 +65,13 @@ def read_files(detections: Path, labels: Path | None, settings: Settings) -> Ite
     yield from (raw for queue in waiting.values() for _, raw in queue)
 
 
-def _stamp(data: bytes, settings: Settings) -> Observation | None:
+def _stamp(data: bytes, settings: Settings, format: str = "reid") -> Observation | None:
     try:
-        stamp = parse(data, Stamp)
+        if format == "reid":
+            stamp = parse(data, Stamp)
+        else:
+            frame = read_frame(data, format)
+            stamp = Stamp(frame.time or frame.elapsed, frame.camera, frame.site)
         time = read_time(stamp.time, settings.timezone)
     except UnusableError:
         return None  # The embedder will say why.

@@ -41,6 +41,12 @@ class ServiceSettings(Settings, frozen=True, forbid_unknown_fields=True, kw_only
     sasl_password: str | None = None
     sasl_password_file: Path | None = None
 
+    mqtt_username: str | None = None
+    mqtt_password: str | None = None
+    frigate_username: str | None = None
+    frigate_password: str | None = None
+    frigate_ca: Path | None = None  # For Frigate's HTTPS and its MQTT broker's TLS, beside the system's authorities.
+
     metrics_host: str = "127.0.0.1"
     metrics_port: Annotated[int, msgspec.Meta(ge=0, le=65535)] | None = None
     log_level: Literal["debug", "info", "warning", "error"] = "info"

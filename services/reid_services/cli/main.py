@@ -9,6 +9,8 @@ from reid_services.cli.check import check
 from reid_services.cli.demo import demo
 from reid_services.cli.diagnose import diagnose
 from reid_services.cli.evaluate import evaluate
+from reid_services.cli.feed import annotate, feed
+from reid_services.cli.finetune import finetune
 from reid_services.cli.fit import fit
 from reid_services.cli.run import run
 from reid_services.cli.send import send
@@ -24,10 +26,13 @@ app.command()(demo)
 app.command()(run)
 app.command()(serve)
 app.command()(send)
+app.command()(feed)
+app.command()(annotate)
 app.command()(check)
 app.command()(fit)
 app.command()(evaluate)
 app.command()(diagnose)
+app.command()(finetune)
 
 
 @app.callback()

@@ -6,12 +6,13 @@ from typing import Annotated
 from typer import Argument, Option
 
 from reid.errors import ReidError
-from reid_services.cli.options import Config, Labels, MinProbability, Weights
+from reid_services.cli.options import Config, Format, Labels, MinProbability, Weights
 
 
 def run(
     detections: Annotated[Path, Argument(help="JSON Lines; - is standard input.", allow_dash=True)],
     labels: Labels = None,
+    format: Format = None,
     out: Annotated[Path | None, Option(metavar="FILE", help="For the links. Default: standard output.")] = None,
     state: Annotated[
         Path | None, Option(metavar="DIR", help="Keeps the gallery, identities and model for the next run.")
@@ -25,7 +26,9 @@ def run(
     from reid_services.embedded.running import run_files
     from reid_services.settings import load_settings
 
-    settings = load_settings(config, min_probability=min_probability, weights=weights, metrics_port=metrics_port)
+    settings = load_settings(
+        config, format=format, min_probability=min_probability, weights=weights, metrics_port=metrics_port
+    )
     report = run_files(settings, detections, labels, out, state)
     if report.nothing_was_usable() and not report.stopped:
         raise ReidError("the input holds no usable message")

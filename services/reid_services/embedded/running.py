@@ -1,12 +1,8 @@
 """One run of the embedded worker, from its input to its summary."""
 
-import signal
 import sqlite3
 import sys
-import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from reid.errors import ReidError
@@ -19,6 +15,7 @@ from reid_services.files import STANDARD_INPUT, read_files
 from reid_services.monitoring.metrics import Metrics
 from reid_services.monitoring.server import serve_monitoring
 from reid_services.settings import ServiceSettings
+from reid_services.signals import stop_signals
 
 # A command beside the worker holds the folder for a moment, while it empties the inbox.
 PATIENCE_S = 3
@@ -39,7 +36,7 @@ def run_files(
     with (
         own(state, create=True, patience_s=PATIENCE_S) as connection,
         open_outbox(connection, out, resume=_has_state(connection)) as outbox,
-        _stop_signals() as stopping,
+        stop_signals() as stopping,
         report.progress(detections.stat().st_size if is_file else None, wanted=bool(out) or not sys.stdout.isatty()),
     ):
         worker = Worker(settings, connection, outbox)
@@ -74,20 +71,3 @@ def run_files(
 
 def _has_state(connection: sqlite3.Connection) -> bool:
     return connection.execute("SELECT 1 FROM sqlite_schema WHERE name = 'state'").fetchone() is not None
-
-
-@contextmanager
-def _stop_signals() -> Iterator[threading.Event]:
-    """The first signal ends the run after its batch, and a second at once."""
-    stopping = threading.Event()
-
-    def stop(number: int, _: object) -> None:
-        stopping.set()
-        signal.signal(number, signal.SIG_DFL)
-
-    earlier = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield stopping
-    finally:
-        for number, handler in earlier.items():
-            signal.signal(number, handler)

@@ -22,6 +22,8 @@ COUNTS = {
     "detections": "Detections taken in.",
     "duplicates": "Detections skipped because they had been taken in before.",
     "ignored": "Detections passed over by a camera's rules.",
+    "other_objects": "Objects passed over in another sender's messages, since they are not people.",
+    "without_embedding": "People passed over in another sender's messages, since they came with no embedding.",
     "crops": "Crops that went through the network.",
     "labels": "Labels taken in.",
     "fits": "Models fitted.",

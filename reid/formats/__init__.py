@@ -1,0 +1,1 @@
+"""What other people's cameras and trackers write (docs/cameras.md)."""
