@@ -1,0 +1,1 @@
+"""Training the network on a site's own people."""
