@@ -17,6 +17,7 @@ from reid.stages.embedder import Embedder
 from reid.stages.matcher import Matcher
 from reid.stages.trainer import Trainer
 from reid.store import Store
+from reid_services.console.view import View
 from reid_services.embedded.folder import InUseError, has_mail, own, post, take_mail
 from reid_services.embedded.outbox import Outbox
 
@@ -28,6 +29,8 @@ class Worker:
     def __init__(self, settings: Settings, connection: sqlite3.Connection, outbox: Outbox) -> None:
         self._connection, self._outbox = connection, outbox
         self._store = store = Store(connection)
+        in_folder = connection.execute("PRAGMA database_list").fetchone()[2]
+        self._view = View(connection, settings) if in_folder else None
         self._expire()
         self.embedder = Embedder(settings, store, lambda: network_for(settings))
         self.trainer = Trainer(settings, store)
@@ -49,6 +52,8 @@ class Worker:
         for command in commands:
             post(connection, "command", encoder.encode(command))
         self._store.flush()
+        if self._view:
+            self._view.take([*events, *outputs], self._store.wall())
         self._outbox.stage(encoder.encode_lines([output for output in outputs if isinstance(output, Link)]))
         connection.execute("COMMIT")
         self._outbox.write()
@@ -72,6 +77,8 @@ class Worker:
     def _expire(self) -> None:
         self._expired_at = time.monotonic()
         self._store.expire()
+        if self._view:
+            self._view.expire(self._store.wall())
         self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")  # The log would keep what was deleted.
 
 
