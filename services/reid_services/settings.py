@@ -25,6 +25,7 @@ class ServiceSettings(Settings, frozen=True, forbid_unknown_fields=True, kw_only
 
     bootstrap: str = "127.0.0.1:9092"
     prefix: Annotated[str, msgspec.Meta(pattern=r"\A[A-Za-z0-9._-]{1,200}\Z")] = "reid"
+    detections_topic: Annotated[str, msgspec.Meta(pattern=r"\A[A-Za-z0-9._-]{1,249}\Z")] | None = None
     partitions: Count = 6  # Of detections: the most embedders that can share the cameras.
     site_partitions: Count = 4  # Of sightings: the most trainers and matchers that can share the sites.
     replication: Count | None = None  # By default, the broker's.
@@ -46,6 +47,18 @@ class ServiceSettings(Settings, frozen=True, forbid_unknown_fields=True, kw_only
     frigate_username: str | None = None
     frigate_password: str | None = None
     frigate_ca: Path | None = None  # For Frigate's HTTPS and its MQTT broker's TLS, beside the system's authorities.
+
+    console_host: str = "127.0.0.1"
+    console_port: Annotated[int, msgspec.Meta(ge=0, le=65535)] | None = None
+    console_url: Annotated[str, msgspec.Meta(pattern=r"\Ahttps?://[^/?#@\s]+/?\Z")] | None = None
+    console_state: Path | None = None  # On Kafka.
+    console_proxy: str | None = None  # This and the three lists of groups are separated by commas.
+    console_name_header: str = "X-Forwarded-User"
+    console_role_header: str = "X-Forwarded-Groups"
+    console_viewers: str = "viewer"
+    console_operators: str = "operator"
+    console_admins: str = "admin"
+    keep_audit: Seconds = 365 * 86400.0
 
     metrics_host: str = "127.0.0.1"
     metrics_port: Annotated[int, msgspec.Meta(ge=0, le=65535)] | None = None
