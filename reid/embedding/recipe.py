@@ -43,4 +43,5 @@ def _colours(kept: int) -> Tap:
 
 # Later blocks tell kinds of object apart rather than clothes: they cost time and add nothing.
 DEFAULT = Recipe("resnet50", (128, 64), (Tap("layer2.3", 6, 128), Tap("layer3.1", 4, 236), _colours(56)))
-RECIPES = {recipe.name: recipe for recipe in (DEFAULT,)}
+FAST = Recipe("fast", (80, 40), (Tap("layer2.3", 6, 96), _colours(32)))
+RECIPES = {recipe.name: recipe for recipe in (DEFAULT, FAST)}
