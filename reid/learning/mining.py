@@ -75,18 +75,19 @@ class Miner:
 
     def _study(self, rows: Integers, order: Integers, model: Model) -> list[Pair]:
         gallery = self.gallery
-        pairs = gallery.compare(rows, np.arange(len(gallery)))
+        others = np.arange(len(gallery))
+        pairs, likeness = gallery.passages(rows, others), gallery.likeness(rows, others, gallery.distances(rows, others))
         # A poster beside itself says nothing about people.
         still = gallery.column("still")
         counted = (order < order[rows, None]) & ~pairs.together & ~(still & still[rows, None])
         prior = model.travel.look_up(pairs.origin, pairs.destination, pairs.gap)
-        odds = prior * np.exp(model.calibration.evidence(pairs.likeness)) * counted
+        odds = prior * np.exp(model.calibration.evidence(likeness)) * counted
         chance = odds / (1 + odds)
 
         hit, cameras = chance[counted], gallery.column("camera")
         self.traffic.add(cameras[rows], pairs.origin[counted], pairs.destination[counted], pairs.gap[counted], hit)
         # Strangers are best studied where few matches hide among them.
-        self.mixture.add(len(rows), pairs.likeness[counted], (1 - hit) / (1 + prior[counted] / RARE_ODDS), hit)
+        self.mixture.add(len(rows), likeness[counted], (1 - hit) / (1 + prior[counted] / RARE_ODDS), hit)
         return [pair for row, chances in zip(rows, chance, strict=True) for pair in self._partners(row, chances)]
 
     def _partners(self, row: int, chances: Floats) -> list[Pair]:

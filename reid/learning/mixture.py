@@ -2,7 +2,7 @@
 
 import numpy as np
 from msgspec import Struct, field
-from scipy.special import expit
+from scipy.special import expit, ndtr
 
 from reid.arrays import Floats
 from reid.model.calibration import LIKENESS_STEP, LIKENESSES, Calibration
@@ -15,7 +15,8 @@ FIRST_TAIL_SHARE, FIRST_TAIL_MEAN, TAIL_TRUST = 0.03, 0.5, 20.0
 FIRST_MATCH, FIRST_MATCH_SPREAD, MATCH_TRUST = 1.5, 1.2, 10.0
 # A mixture with no true matches in it would otherwise pass off the likest strangers as matches.
 LEAST_MATCH, LEAST_MATCH_SPREAD = 1.0, 0.8
-LEAST_SLOPE = 0.5
+LEAST_SLOPE = 1.0
+ODD_MATCHES = 0.003  # The share that look like strangers.
 _EDGES = LIKENESSES[:-1] + LIKENESS_STEP / 2
 
 
@@ -35,8 +36,9 @@ class Mixture(Struct):
         weight = self.matches.sum() + MATCH_TRUST
         mean = max((self.matches @ LIKENESSES + MATCH_TRUST * FIRST_MATCH) / weight, LEAST_MATCH)
         variance = (self.matches @ (LIKENESSES - mean) ** 2 + MATCH_TRUST * FIRST_MATCH_SPREAD**2) / weight
-        scale = max(np.sqrt(variance), LEAST_MATCH_SPREAD) * np.sqrt(3) / np.pi  # Of a logistic distribution.
-        log_ratios = np.log(_shares(expit((_EDGES - mean) / scale))) - np.log(self._stranger_shares())
+        spread = max(np.sqrt(variance), LEAST_MATCH_SPREAD)
+        matches = (1 - ODD_MATCHES) * _shares(ndtr((_EDGES - mean) / spread))
+        log_ratios = np.log(matches / self._stranger_shares() + ODD_MATCHES)
         # More alike is always better: level out what is not, from a likeness of zero outward.
         ramp, zero = LEAST_SLOPE * LIKENESSES, int(LIKENESSES.searchsorted(0))
         log_ratios -= ramp

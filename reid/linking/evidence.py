@@ -6,25 +6,25 @@ from typing import NamedTuple
 import numpy as np
 
 from reid.arrays import Floats, Integers
-from reid.linking.gallery import Comparison, Gallery
+from reid.linking.gallery import Passages, Gallery
 from reid.model import Model
 from reid.model.travel import gap_index
 
 # An identity is judged by this many of its latest sightings.
 WITNESSES = 24
-NEAREST, CANDIDATES = 48, 12
+NEAREST, CANDIDATES = 48, 6
 LEAST_LOG_ODDS = -5.0
 # An identity whose own sightings are unusually alike asks that much more of a newcomer.
-COHESION = 0.25
+COHESION = 0.3
 BIAS = 0.0
-GAIN = 0.0
+DEPTH_GAIN, TRAVEL_FADE, DEPTH_BIAS = 1.0, 0.55, -1.3
+LOG = None
 # What has not moved for this long is unlikely to walk off.
 FIXTURE_S, FIXTURE_LOG_ODDS = 120.0, -6.0
 
 
 class Weight(NamedTuple):
     log_odds: float  # Minus infinity if the two sides were before one camera at one time.
-    likeness: float
     best: str  # The other side's sighting that best supports the first of ours: an earlier one, if there is any.
     distance: float
     pair_log_odds: float
@@ -35,7 +35,6 @@ class Evidence:
         self._gallery, self._window = gallery, window
         self.model: Model
         self.offset = 0.0  # From operators' answers.
-        self.cohesion: dict[str, float] = {}  # Each sighting's likeness to the others of its identity.
 
     def candidates(self, id: str) -> list[str]:
         """The few identities worth weighing for a sighting."""
@@ -48,8 +47,9 @@ class Evidence:
         near, gaps = near[gaps <= self._window], gaps[gaps <= self._window]
         if len(near) > NEAREST:  # Most of a large site's lookalikes are at cameras too far off to matter.
             near = near[np.argpartition(-self._rough_log_odds(row, near, distances[near], gaps), NEAREST)[:NEAREST]]
-        pairs = gallery.compare(np.array([row]), near)
-        log_odds = (self.model.calibration.evidence(pairs.likeness) + np.log(self._prior(pairs)))[0]
+        rows = np.array([row])
+        likeness = gallery.likeness(rows, near, distances[None, near])
+        log_odds = (self.model.calibration.evidence(likeness) + np.log(self._prior(gallery.passages(rows, near))))[0]
         best = near[np.argsort(-log_odds, kind="stable")[: np.count_nonzero(log_odds > LEAST_LOG_ODDS)]]
         identities = (gallery.identity[gallery.ids[other]] for other in best.tolist() if other != row)
         return list(dict.fromkeys(identities))[:CANDIDATES]
@@ -58,35 +58,39 @@ class Evidence:
         """Our sightings against each of several other groups."""
         if not others:
             return []
-        gallery = self._gallery
-        ours, others = ours[-WITNESSES:], [other[-WITNESSES:] for other in others]
-        theirs = [id for other in others for id in other]
-        sizes = np.array([len(other) for other in others])
-        starts = np.cumsum(sizes) - sizes
-        rows, their_rows = gallery.rows_of(ours), gallery.rows_of(theirs)
-        pairs = gallery.compare(rows, their_rows)
-        prior = self._prior(pairs)
-        likeness = np.add.reduceat(pairs.likeness.sum(axis=0), starts) / (sizes * len(ours))
-        mean_prior = np.add.reduceat(prior.sum(axis=0), starts) / (sizes * len(ours))
-        tightness = np.array([self._tightness(other) for other in others]) + self._tightness(ours)
-        evidence = self.model.calibration.evidence
-        looks = evidence(likeness - COHESION * tightness) * (1 + GAIN * (1 - (sizes * len(ours)) ** -0.5))
-        log_odds = looks + np.log(mean_prior) + self.offset + BIAS
-        log_odds[np.logical_or.reduceat(pairs.together.any(axis=0), starts)] = -np.inf
-        if self._gallery.columns["still"][np.concatenate([rows, their_rows])].any():
-            log_odds += [FIXTURE_LOG_ODDS * self._leaves_its_place(ours, other) for other in others]
+        gallery, evidence = self._gallery, self.model.calibration.evidence
+        groups = [group[-WITNESSES:] for group in (ours, *others)]
+        ids = [id for group in groups for id in group]
+        sizes = np.array([len(group) for group in groups])
+        starts, rows, count = sizes.cumsum() - sizes, gallery.rows_of(ids), len(groups[0])
+        distances = gallery.distances(rows, rows)
+        likeness = gallery.likeness(rows, rows, distances)
+        np.fill_diagonal(likeness, 0)
+        passages = gallery.passages(rows[:count], rows)
+        prior = self._prior(passages)
 
-        pair_log_odds = evidence(pairs.likeness[0]) + np.log(prior[0])
-        merits = (pair_log_odds + 1e3 * pairs.later[0]).tolist()
-        weights = []
-        for start, size, odds, like in zip(starts.tolist(), sizes, log_odds.tolist(), likeness.tolist(), strict=True):
-            best = max(range(start, start + size), key=merits.__getitem__)
-            weights.append(Weight(odds, like, theirs[best], float(pairs.distance[0, best]), float(pair_log_odds[best])))
+        means = np.add.reduceat(np.add.reduceat(likeness, starts), starts, axis=1) / (sizes[:, None] * sizes)
+        cohesion = means.diagonal()
+        depth = 1 - (1 / count + 1 / sizes) / 2  # 0 for two lone sightings, and near 1 for two long identities.
+        mean_prior = np.add.reduceat(prior.sum(axis=0), starts) / (sizes * count)
+        log_odds = (
+            (1 + DEPTH_GAIN * depth) * evidence(means[0] - COHESION * (cohesion[0] + cohesion))
+            + (1 - TRAVEL_FADE * depth) * np.log(mean_prior)
+            + DEPTH_BIAS * depth
+            + (self.offset + BIAS)
+        )
+        log_odds[np.logical_or.reduceat(passages.together.any(axis=0), starts)] = -np.inf
+        if gallery.columns["still"][rows].any():
+            log_odds += [FIXTURE_LOG_ODDS * self._leaves_its_place(groups[0], group) for group in groups]
+
+        pair_log_odds = evidence(likeness[0]) + np.log(prior[0])
+        merits, weights = (pair_log_odds + 1e3 * passages.later[0]).tolist(), []
+        for start, group, odds in zip(starts.tolist()[1:], groups[1:], log_odds.tolist()[1:], strict=True):
+            best = max(range(start, start + len(group)), key=merits.__getitem__)
+            weights.append(Weight(odds, ids[best], float(distances[0, best]), float(pair_log_odds[best])))
+        if LOG is not None:
+            LOG(groups, means, depth, mean_prior, log_odds, weights, evidence, prior, starts)
         return weights
-
-    def _tightness(self, ids: Sequence[str]) -> float:
-        known = [self.cohesion[id] for id in ids[1:] if id in self.cohesion]
-        return (sum(known) - len(known) * self.model.calibration.usual_match) / (len(known) + 1)
 
     def _leaves_its_place(self, ours: Sequence[str], theirs: Sequence[str]) -> bool:
         """Whether one side is a fixture, and the other is at another camera or on the move."""
@@ -98,7 +102,7 @@ class Evidence:
                 return bool((columns["camera"][other] != columns["camera"][still[-1]]).any())
         return False
 
-    def _prior(self, pairs: Comparison) -> Floats:
+    def _prior(self, pairs: Passages) -> Floats:
         return self.model.travel.look_up(pairs.origin, pairs.destination, pairs.gap)
 
     def _rough_log_odds(self, row: int, near: Integers, distances: Floats, gaps: Floats) -> Floats:

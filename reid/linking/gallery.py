@@ -24,13 +24,14 @@ COLUMNS = {
 }
 OPEN_REACH_S = 1.0
 CHUNK = 1024
+# One camera's view and background make any two people look this much more alike.
+SAME_CAMERA_LIKENESS = 0.4
+_WHEREABOUTS = ("camera", "start", "stop", "reach")
 
 
-class Comparison(NamedTuple):
-    """Some rows against some others."""
+class Passages(NamedTuple):
+    """How one person would have gone between each of some rows and each of some others."""
 
-    distance: Floats
-    likeness: Floats
     later: Flags  # Whether ours began after the other.
     origin: Integers  # The camera of the earlier of each pair.
     destination: Integers
@@ -179,26 +180,31 @@ class Gallery:
         distances: Floats = self._scorer.distances(self._prepared[row : row + 1], self._prepared[: len(self)])[0]
         return distances
 
-    def compare(self, rows: Integers, others: Integers) -> Comparison:
-        self._know_crowds(np.concatenate([rows, others]))
-        a = {name: column[rows][:, None] for name, column in self.columns.items()}
-        b = {name: column[others] for name, column in self.columns.items()}
-        distance = self._scorer.distances(self._prepared[rows], self._prepared[others])
+    def distances(self, rows: Integers, others: Integers) -> Floats:
+        return self._scorer.distances(self._prepared[rows], self._prepared[others])
+
+    def likeness(self, rows: Integers, others: Integers, distances: Floats) -> Floats:
+        level, spread, camera = self.columns["level"], self.columns["spread"], self.columns["camera"]
+        self._know_crowds(rows if rows is others else np.concatenate([rows, others]))
+        likeness: Floats = (level[rows, None] + level[others]) / 2 - distances
+        likeness /= np.sqrt(spread[rows, None] * spread[others])
+        likeness -= np.float32(SAME_CAMERA_LIKENESS) * (camera[rows, None] == camera[others])
+        return likeness
+
+    def passages(self, rows: Integers, others: Integers) -> Passages:
+        a = {name: self.columns[name][rows, None] for name in _WHEREABOUTS}
+        b = {name: self.columns[name][others] for name in _WHEREABOUTS}
         later = a["start"] >= b["start"]
-        return Comparison(
-            distance,
-            ((a["level"] + b["level"]) / 2 - distance) / np.sqrt(a["spread"] * b["spread"]),
+        return Passages(
             later,
             np.where(later, b["camera"], a["camera"]),
             np.where(later, a["camera"], b["camera"]),
             gap_index(np.maximum(a["start"] - b["stop"], b["start"] - a["stop"])),
-            _together(a, b),
+            (a["camera"] == b["camera"]) & (a["start"] <= b["reach"]) & (b["start"] <= a["reach"]),
         )
 
     def any_together(self, ids: Sequence[str], others: Sequence[str]) -> bool:
-        ours, theirs, names = self.rows_of(ids), self.rows_of(others), ("camera", "start", "reach")
-        a = {name: self.columns[name][ours][:, None] for name in names}
-        return bool(_together(a, {name: self.columns[name][theirs] for name in names}).any())
+        return bool(self.passages(self.rows_of(ids), self.rows_of(others)).together.any())
 
     def _know_crowds(self, rows: Integers) -> None:
         unknown = rows[np.isnan(self.columns["level"][rows])]
@@ -222,11 +228,6 @@ class Gallery:
             size = max(64, len(self.ids) * 3 // 2)
             self.columns = {name: np.resize(column, size) for name, column in self.columns.items()}
             self._prepared = np.resize(self._prepared, (size, self._prepared.shape[1]))
-
-
-def _together(a: dict[str, Any], b: dict[str, Any]) -> Flags:
-    together: Flags = (a["camera"] == b["camera"]) & (a["start"] <= b["reach"]) & (b["start"] <= a["reach"])
-    return together
 
 
 def _chunks(items: Any) -> Iterator[Any]:

@@ -15,7 +15,7 @@ from reid.site.labels import Labels
 # In log odds: what another identity must offer beyond the present one, lest a sighting go back and forth.
 LOYALTY = 0.5
 RIVAL_MARGIN = 3.0
-MERGE_FROM = -2.0
+MERGE_FROM = -6.0
 MERGE_BIAS = 0.0
 REAL_CHANGE = 0.1
 NEARLY_SURE = 0.9999  # Only an operator is sure.
@@ -50,7 +50,6 @@ class Linker:
                 self.move([id], self.register.new_identity(id), "split")
             elif identity is not None:
                 weight = options[identity]
-                self.evidence.cohesion[id] = weight.likeness
                 self._join(id, identity, Support(weight.best, probability, weight.distance), closing)
         if merging:
             doubts += self._merge_around(id, [other for other in options if options[other].log_odds > MERGE_FROM])

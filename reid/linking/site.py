@@ -1,7 +1,6 @@
 """The matcher's part at one site: keeping the gallery, and choosing when to look at a sighting again."""
 
 import numpy as np
-from msgspec import Struct
 
 from reid.arrays import Floats
 from reid.errors import UnusableError
@@ -26,19 +25,12 @@ YOUNG_GALLERY = 200
 REFOCUS_STEP = 4096
 
 
-class Seat(Struct, array_like=True, gc=False):
-    """A place in the gallery."""
-
-    cohesion: float | None = None
-    second_look_at: float | None = None
-
-
 class SiteMatcher(SiteFollower[Link | Question | Command]):
     def __init__(self, site: str, settings: Settings, store: Store, name: str) -> None:
         super().__init__(site, settings, store, name)
         self._store, self._name = store, name
         keep = max(settings.keep_sightings, settings.gallery_window)
-        self._seats = store.table(f"{name}/gallery", Seat, keep, renew=True)
+        self._seats = store.table(f"{name}/gallery", float, keep, renew=True)  # When a second look is due, or 0.
         self._cohorts = store.table(f"{name}/cohort", Cohort, keep, renew=True)
         self._swept_at = self.now
         self._newcomers = 0  # Since the cohort was chosen.
@@ -52,7 +44,7 @@ class SiteMatcher(SiteFollower[Link | Question | Command]):
         self.gallery.put(sighting, look)
         if arriving:
             self._register.enrol(sighting)
-            self._seats.put(sighting.id, Seat())
+            self._seats.put(sighting.id, 0.0)
             self._newcomers += 1
             if self.gallery.lens and self._newcomers > len(self.gallery.cohort.ids) // 4:
                 self._renew_cohort()
@@ -72,7 +64,7 @@ class SiteMatcher(SiteFollower[Link | Question | Command]):
             self.gallery.put(sighting)
             self._review(sighting.id, closing=True)
             due = max(sighting.heard + SECOND_LOOK_S, self.now)
-            self._seats.put(sighting.id, Seat(self._evidence.cohesion.get(sighting.id), due))
+            self._seats.put(sighting.id, due)
             self.call_at(due, self._look_again, sighting.id)
         if self._register.get(sighting.id):
             self._register.touch(sighting.id)
@@ -121,14 +113,12 @@ class SiteMatcher(SiteFollower[Link | Question | Command]):
         self._linker = Linker(gallery, self._evidence, self._register, self.labels, self.settings.min_probability)
         self._corrections = Corrections(*where, self._linker)
         self._questions = Questions(self.site, *where, self._linker)
-        seated = [(sighting, seat) for id, seat in self._seats.items() if (sighting := self.sightings.get(id))]
-        for sighting, seat in sorted(seated, key=lambda each: each[0].start):
+        seated = [(sighting, due) for id, due in self._seats.items() if (sighting := self.sightings.get(id))]
+        for sighting, due in sorted(seated, key=lambda each: each[0].start):
             gallery.put(sighting)
             self._register.enrol(sighting)
-            if seat.cohesion is not None:
-                self._evidence.cohesion[sighting.id] = seat.cohesion
-            if seat.second_look_at is not None:
-                self.call_at(seat.second_look_at, self._look_again, sighting.id)
+            if due:
+                self.call_at(due, self._look_again, sighting.id)
         if self.model:
             self._evidence.model = self.model
             gallery.focus(self.model.lens)
@@ -153,10 +143,9 @@ class SiteMatcher(SiteFollower[Link | Question | Command]):
             self._linker.review(id, closing=closing, merging=merging or closing)
 
     def _look_again(self, id: str) -> None:
-        seat = self._seats.get(id)
-        if seat and seat.second_look_at is not None and id in self.gallery:
+        if self._seats.get(id) and id in self.gallery:
             doubts = self._linker.review(id, merging=True) if self.gallery.lens else []
-            self._seats.put(id, Seat(self._evidence.cohesion.get(id)))
+            self._seats.put(id, 0.0)
             self._publish()
             self.outputs += self._questions.ask(doubts, self.front.latest)
 
@@ -186,7 +175,6 @@ class SiteMatcher(SiteFollower[Link | Question | Command]):
 
     def _unseat(self, id: str) -> None:
         self.gallery.remove(id)
-        self._evidence.cohesion.pop(id, None)
         self._seats.delete(id)
         if not (sighting := self.sightings.get(id)) or not sighting.open:
             self.sightings.drop_look(id)

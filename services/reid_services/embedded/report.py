@@ -49,8 +49,9 @@ class Report:
         counts, seconds = self.counts, time.monotonic() - self._started
         names = "detections", "duplicates", "ignored", "other_objects", "without_embedding", "labels", "rejected"
         taken = ", ".join(f"{counts[name]:,} {name}" for name in names if counts[name] or name == "detections")
+        taken = taken.replace("_", " ")
         self._console.print(
-            f"{taken.replace('_', ' ')} in {seconds:.1f} s: {counts['links']:,} links for {counts['sightings']:,} sightings"
+            f"{taken} in {seconds:.1f} s: {counts['links']:,} links for {counts['sightings']:,} sightings"
         )
         for site in sites:
             waiting = f"; {site.waiting_labels:,} labels wait for their sightings" if site.waiting_labels else ""
