@@ -1,5 +1,6 @@
 """MOTChallenge text: `frame, id, left, top, width, height, confidence, ...`, one box on each line."""
 
+import csv
 import math
 import re
 from array import array
@@ -15,6 +16,7 @@ from reid.errors import ReidError
 
 MAX_LINE = 2**16  # Some trackers append each box's embedding.
 MAX_NUMBER = 2**53
+GROUPED = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 # In the order of a file without a header. A header may give the far corner in place of the size.
 COLUMNS = {
     "frame": r"frame(id|n[ou]\w*|i\w*x)?",
@@ -90,13 +92,19 @@ def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
 
 
 def _cells(line: str) -> list[str]:
-    """Where commas do not part the cells, they are decimal commas."""
-    line = line.replace("−", "-").replace('"', "").strip()
-    for separator in (";", "\t", "|"):
-        if separator in line and f",{separator}" not in line:
-            return [cell.strip().replace(",", ".") for cell in line.split(separator)]
-    cells = line.split(",")
-    return [cell.strip() for cell in cells] if len(cells) > 5 else line.split()
+    line = line.replace("−", "-").rstrip()
+    separator = next((each for each in ";\t|" if each in line and f",{each}" not in line), ",")
+    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    if len(cells) < 6 and " " in line.strip():
+        cells = [cell.strip(",") for cell in line.split()]
+    return [_plain_number(cell.strip(), separator) if "," in cell else cell.strip() for cell in cells]
+
+
+def _plain_number(cell: str, separator: str) -> str:
+    """A comma inside a cell is a decimal comma, or else it groups thousands. If it could be either, it stays."""
+    if "." in cell:
+        return cell.replace(",", "") if cell.rindex(".") > cell.rindex(",") else cell.replace(".", "").replace(",", ".")
+    return cell if separator == "," and GROUPED.fullmatch(cell) else cell.replace(",", ".")
 
 
 def _read_row(cells: list[str], places: dict[str, int]) -> list[float]:
@@ -108,7 +116,8 @@ def _read_row(cells: list[str], places: dict[str, int]) -> list[float]:
         except ValueError:
             row[name] = math.nan
         if not abs(row[name]) < MAX_NUMBER:
-            raise ValueError(f"expected a number as {name}, in column {place + 1}, and found {cell[:20]!r}")
+            hint = "; save numbers with a decimal point, and no mark for thousands" if "," in cell else ""
+            raise ValueError(f"expected a number as {name}, in column {place + 1}, and found {cell[:20]!r}{hint}")
     frame, track, left, top = row["frame"], row.get("id", -1.0), row["left"], row["top"]
     if frame < 0 or not (frame.is_integer() and track.is_integer()):
         raise ValueError("the frame and the id must be whole numbers, and frames count from 1")

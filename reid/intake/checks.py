@@ -16,6 +16,7 @@ from reid.times import read_time
 
 ID_BYTES = 12
 UNTRACKED = "-1"  # What most trackers call a detection that they could not follow.
+FORMAT_MARKS = ((b'"@timestamp"', "deepstream"), (b"\n\x034.0\x12", "deepstream"), (b'"resolution"', "dlstreamer"))
 
 
 class Look(Struct, gc=False):
@@ -42,7 +43,12 @@ class Checked(Struct, gc=False):
 
 
 def check_detection(data: bytes, zone: tzinfo | None) -> Checked:
-    return check_fields(parse(data, Detection), zone)
+    try:
+        detection = parse(data, Detection)
+    except UnusableError as error:
+        hints = (f"; is this a message for --format {format}?" for mark, format in FORMAT_MARKS if mark in data)
+        raise UnusableError(error.reason, f"{error}{next(hints, '')}") from None
+    return check_fields(detection, zone)
 
 
 def check_fields(detection: Detection, zone: tzinfo | None) -> Checked:

@@ -24,4 +24,7 @@ Prefix = Annotated[str | None, Option(metavar="NAME", help="Begins the names of 
 Stages = Annotated[
     list[str] | None, Argument(metavar="[STAGE]...", help="embedder, trainer, matcher or console. Default: all.")
 ]
+Topic = Annotated[
+    str | None, Option(metavar="NAME", help="A topic of your own for the detections. Default: PREFIX.detections.")
+]
 Weights = Annotated[Path | None, Option(metavar="DIR", help="A folder with the network's weights, for offline sites.")]

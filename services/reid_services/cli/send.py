@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, echo
 
-from reid_services.cli.options import Bootstrap, Config, Labels, Prefix
+from reid_services.cli.options import Bootstrap, Config, Format, Labels, Prefix, Topic
 
 
 def send(
@@ -15,6 +15,8 @@ def send(
     labels: Labels = None,
     bootstrap: Bootstrap = None,
     prefix: Prefix = None,
+    topic: Topic = None,
+    format: Format = None,
     config: Config = None,
 ) -> None:
     """Publish detections, and labels at their times, to the topics."""
@@ -24,7 +26,7 @@ def send(
     from reid_services.kafka.sending import send_messages
     from reid_services.settings import load_settings
 
-    settings = load_settings(config, bootstrap=bootstrap, prefix=prefix)
+    settings = load_settings(config, bootstrap=bootstrap, prefix=prefix, detections_topic=topic, format=format)
     counts: Counter[str] = Counter()
 
     def sendable(messages: Iterator[Raw]) -> Iterator[Raw]:

@@ -4,15 +4,30 @@ from typing import Annotated
 
 from typer import Option
 
-from reid_services.cli.options import Bootstrap, Config, MinProbability, Prefix, Stages, Weights
+from reid_services.cli.options import (
+    Bootstrap,
+    Config,
+    Device,
+    Format,
+    MinProbability,
+    Network,
+    Prefix,
+    Stages,
+    Topic,
+    Weights,
+)
 
 
 def serve(
     stages: Stages = None,
     bootstrap: Bootstrap = None,
     prefix: Prefix = None,
+    topic: Topic = None,
+    format: Format = None,
     config: Config = None,
     min_probability: MinProbability = None,
+    network: Network = None,
+    device: Device = None,
     weights: Weights = None,
     metrics_port: Annotated[
         int | None, Option(metavar="N", help="For /metrics, /healthz and /readyz. Default: 9464, or any if taken.")
@@ -28,7 +43,11 @@ def serve(
         config,
         bootstrap=bootstrap,
         prefix=prefix,
+        detections_topic=topic,
+        format=format,
         min_probability=min_probability,
+        network=network,
+        device=device,
         weights=weights,
         metrics_port=metrics_port,
     )

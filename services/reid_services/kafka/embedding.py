@@ -10,11 +10,12 @@ from typing import Literal
 
 from reid.events import Observation, Raw, SiteEvent
 from reid.messages import Rejected
+from reid.settings import Settings
 from reid.stages.embedder import Embedder, Embeds
 from reid.store import Store, encode
 from reid_services.kafka.clients import Record
 from reid_services.kafka.inbox import origin
-from reid_services.kafka.lanes import Lane, Pace, Probe, Waiting
+from reid_services.kafka.lanes import Lane, Pace, Probe, Waiting, is_from_camera
 from reid_services.kafka.parcels import MAX_EVENT_BYTES, Entry, write_parcels
 from reid_services.kafka.service import Service
 from reid_services.kafka.topics import full_name, site_partition
@@ -41,14 +42,24 @@ class EmbedderWorker(Worker):
         self._network = cache(self._load_network)
         self._lanes: dict[int, list[Lane]] = {}
         self._lane_count = sum(self.partition_counts[topic] for topic in self.inputs)
+        self._kinds = {full_name(self.settings, topic): kind for topic, kind in KINDS.items()}
         self._pace = Pace()
         self._hurried = False
         self._heard_at = time.monotonic()
         self._thrift = 1.0
         self._delay = 0.0
+        # Senders of embeddings need no network. One that the user asked for should fail now, not at the first picture.
+        if self.settings.weights or self.settings.network != Settings().network or self.settings.device == "cuda":
+            self._network()
 
     def build(self, store: Store) -> Embedder:
         return Embedder(self.settings, store, self._network)
+
+    def share(self, partition: int, topic: str) -> range:
+        """Other senders seldom key by camera, and a track must not be split between tasks. They need no network."""
+        if topic == "detections" and self.settings.format != "reid":
+            return range(0 if partition else self.partition_counts[topic])
+        return super().share(partition, topic)
 
     def adopt(self, fresh: set[int]) -> None:
         self._lanes = {
@@ -112,16 +123,16 @@ class EmbedderWorker(Worker):
         }
         task = self.tasks[partition]
         task.stage.thrift = self._thrift
-        outputs = task.handle(
-            [
-                Raw(KINDS[waiting.record.topic.rpartition(".")[2]], waiting.record.value or b"", name, waiting.arrival)
-                for name, waiting in sources.items()
-            ]
-        )
+        outputs = task.handle([self._raw(name, waiting) for name, waiting in sources.items()])
         for output in outputs:
             if isinstance(output, Observation):
                 self._pace.see(output)
         return [(output, sources[output.origin]) for output in outputs]
+
+    def _raw(self, name: str, waiting: Waiting) -> Raw:
+        record = waiting.record
+        sent = waiting.stamp if self.settings.format != "reid" and is_from_camera(record) else 0.0
+        return Raw(self._kinds[record.topic], record.value or b"", name, waiting.arrival, sent)
 
     def _pack(self, output: SiteEvent | Rejected, source: Waiting) -> tuple[int, Entry] | Rejected:
         """An event's entry, with its partition of the sightings."""

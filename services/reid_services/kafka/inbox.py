@@ -21,16 +21,17 @@ def origin(topic: str, partition: int, offset: int) -> str:
     return f"{topic}[{partition}]@{offset}"
 
 
-def short_name(source: TopicPartition) -> str:
+def short_name(source: TopicPartition, prefix: str) -> str:
     """Without the prefix, so that state can be copied to topics with another."""
-    return f"{source.topic.rpartition('.')[2]}-{source.partition}"
+    return f"{source.topic.removeprefix(prefix + '.')}-{source.partition}"
 
 
 class Queue:
     """One partition's waiting records."""
 
-    def __init__(self, consumer: KafkaConsumer, partition: TopicPartition) -> None:
+    def __init__(self, consumer: KafkaConsumer, partition: TopicPartition, name: str) -> None:
         self.partition = partition
+        self.name = name
         self.records: deque[Any] = deque()
         self.hold: int | None = None  # The oldest record that was taken and is not finished with.
         self.unreadable: list[Rejected] = []
@@ -65,6 +66,7 @@ class Inbox:
 
     def __init__(self, settings: ServiceSettings) -> None:
         self._consumer = new_consumer(settings, fetch_max_wait_ms=250)
+        self._prefix = settings.prefix
         self._queues: dict[TopicPartition, Queue] = {}
 
     def keep(self, queues: Iterable[Queue]) -> None:
@@ -72,7 +74,7 @@ class Inbox:
         self._consumer.assign(list(self._queues))
 
     def open(self, partition: TopicPartition, offset: int) -> Queue:
-        queue = Queue(self._consumer, partition)
+        queue = Queue(self._consumer, partition, short_name(partition, self._prefix))
         self.keep([*self._queues.values(), queue])
         self._consumer.seek(partition, offset)
         return queue

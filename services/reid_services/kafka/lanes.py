@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from reid.events import Observation
-from reid_services.kafka.inbox import Queue, short_name
+from reid_services.kafka.inbox import Queue
 
 # `reid send` adds the microseconds that a Kafka timestamp lacks, so that a file keeps its exact order.
 MICROSECONDS_HEADER = "reid-microseconds"
@@ -34,7 +34,7 @@ class Lane:
 
     def __init__(self, queue: Queue) -> None:
         self.queue = queue
-        self.name = short_name(queue.partition)
+        self.name = queue.name
         self.mark = 0.0
         self._probe = Probe(0, 0)
 
@@ -80,6 +80,11 @@ class Pace:
         self._cameras = {camera: last for camera, last in self._cameras.items() if now - last[0] < RECENT_S}
         gains = [gain - max(now - arrival, 0) for arrival, _, gain in self._cameras.values() if gain is not None]
         return 2 * sum(gain > HURRIED_S for gain in gains) > len(gains)
+
+
+def is_from_camera(record: Any) -> bool:
+    """And not from `reid send`, whose timestamps say nothing of when a recording was made."""
+    return all(key != MICROSECONDS_HEADER for key, _ in record.headers)
 
 
 def _stamp(record: Any) -> float:

@@ -13,7 +13,7 @@ from kafka import OffsetAndMetadata, TopicPartition
 from reid.errors import ReidError
 from reid.messages import Rejected
 from reid.store import Store
-from reid_services.kafka.inbox import Queue, short_name
+from reid_services.kafka.inbox import Queue
 from reid_services.kafka.state import State
 from reid_services.monitoring.metrics import Metrics
 
@@ -58,7 +58,7 @@ class Task:
 
     def save_positions(self) -> dict[TopicPartition, OffsetAndMetadata]:
         positions = {queue.partition: queue.resume_at() for queue in self.queues}
-        self.state.save("positions", {short_name(source): offset for source, offset in positions.items()})
+        self.state.save("positions", {queue.name: positions[queue.partition] for queue in self.queues})
         return {source: OffsetAndMetadata(offset, "", -1) for source, offset in positions.items()}
 
     def report(self, metrics: Metrics) -> None:

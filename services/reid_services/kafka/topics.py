@@ -49,6 +49,8 @@ FOLLOWS = {"models": "sightings"} | {
 
 def full_name(settings: ServiceSettings, name: str) -> str:
     """Of a topic or a group."""
+    if name == "detections" and settings.detections_topic:
+        return settings.detections_topic
     return f"{settings.prefix}.{name}"
 
 

@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 from kafka import KafkaProducer, OffsetAndMetadata, TopicPartition
 from msgspec import json
 
+from reid.errors import ReidError
 from reid.messages import Command, Link, Question, Rejected
 from reid.store import Store
 from reid_services.kafka.clients import Record, confirm
@@ -69,6 +70,10 @@ class Worker(ABC):
     @abstractmethod
     def measure(self) -> float:
         """Called about once a second. Gives how long the oldest input has waited."""
+
+    def share(self, partition: int, topic: str) -> range:
+        """A task takes its turn of the partitions of each input, so the inputs' sizes need not agree."""
+        return range(partition, self.partition_counts[topic], self.partition_counts[self.inputs[0]])
 
     def run(self) -> None:
         backlog = False
@@ -133,17 +138,19 @@ class Worker(ABC):
         log.info("working on partitions %s; restored %s in %.1f s", sorted(self.tasks), sorted(fresh), seconds)
 
     def _open_inputs(self, partition: int, state: State) -> list[Queue]:
-        """A task takes its turn of the partitions of each input, so the inputs' sizes need not agree."""
         # The state's positions outlive the group's, which expire. The group's let an operator skip a backlog.
-        saved = state.load("positions", dict[str, int]) or {}
-        stride = self.partition_counts[self.inputs[0]]
+        saved, prefix = state.load("positions", dict[str, int]) or {}, self.settings.prefix
+        inputs = {full_name(self.settings, topic).removeprefix(f"{prefix}.") for topic in self.inputs}
+        if others := {name.rpartition("-")[0] for name in saved} - inputs:
+            raise ReidError(f"the prefix {prefix!r} has read {min(others)}; another topic needs a new prefix")
         sources = [
             TopicPartition(full_name(self.settings, topic), number)
             for topic in self.inputs
-            for number in range(partition, self.partition_counts[topic], stride)
+            for number in self.share(partition, topic)
         ]
         return [
-            self._inbox.open(at, max(saved.get(short_name(at), 0), self.membership.committed(at))) for at in sources
+            self._inbox.open(at, max(saved.get(short_name(at, prefix), 0), self.membership.committed(at)))
+            for at in sources
         ]
 
     def _public_record(self, output: Public) -> Record:
