@@ -1,5 +1,6 @@
 import atexit
 import os
+import tempfile
 from functools import cache
 
 import pytest
@@ -10,16 +11,16 @@ from tests.broker.tools import or_skip
 
 
 @cache
-def _started(tmp_path_factory):
+def _started(folder):
     """Once, however many folders of tests import the fixtures."""
-    running = Broker(tmp_path_factory.mktemp("broker"), secure=True).start()
+    running = Broker(tempfile.mkdtemp(dir=folder), secure=True).start()
     atexit.register(running.kill)
     return running
 
 
 @pytest.fixture(scope="session")
 def broker(tmp_path_factory):
-    return or_skip(lambda: _started(tmp_path_factory))
+    return or_skip(lambda: _started(tmp_path_factory.getbasetemp()))
 
 
 @pytest.fixture(scope="session")

@@ -8,29 +8,27 @@ import signal
 import subprocess
 import sys
 import uuid
+from collections import defaultdict
 from pathlib import Path
-from urllib.error import URLError
 from urllib.request import urlopen
 
 from kafka import TopicPartition
 from prometheus_client.parser import text_string_to_metric_families
 
-from reid.events import Raw
+from reid.model import Model
 from reid_services.kafka.clients import confirm, end_offsets, new_admin, new_consumer, new_producer
 from reid_services.kafka.inbox import read_to_end
+from reid_services.kafka.models import ModelReader
 from reid_services.kafka.parcels import read_event, read_parcel
 from reid_services.kafka.sending import send_messages
 from reid_services.kafka.topics import ensure_topics, full_name
 from reid_services.settings import load_settings
 from tests.broker.tools import eventually
+from tests.broker.traffic import as_raw
 
 REID = Path(sys.executable).with_name("reid")
 # Short, so that failover is quick, and yet long enough for a busy machine.
 TEST_SETTINGS = {"session_timeout": 4, "partitions": 4, "site_partitions": 2, "metrics_port": 0}
-
-
-def as_raw(message):
-    return Raw("label" if "same" in message else "detection", json.dumps(message).encode(), "")
 
 
 class Server:
@@ -50,7 +48,7 @@ class Server:
 
     def get(self, path):
         """None for anything but success."""
-        with contextlib.suppress(URLError), urlopen(f"http://127.0.0.1:{self.port()}{path}") as response:
+        with contextlib.suppress(OSError), urlopen(f"http://127.0.0.1:{self.port()}{path}") as response:
             return response.read().decode()
         return None
 
@@ -71,7 +69,11 @@ class Server:
             os.killpg(self.process.pid, number)
 
     def signal_stage(self, stage, number):
-        os.kill(int(self.said(rf"started the {stage} as process (\d+)")[-1]), number)
+        """Nothing happens if it is between processes."""
+        with contextlib.suppress(ProcessLookupError):
+            process = int(self.said(rf"started the {stage} as process (\d+)")[-1])
+            if os.getpgid(process) == self.process.pid:
+                os.kill(process, number)
 
     def stop(self):
         self.process.terminate()
@@ -94,14 +96,23 @@ class Deployment(contextlib.AbstractContextManager):
     def __exit__(self, *_):
         for server in self.servers:
             server.kill()
+        with new_admin(self.settings) as admin:  # The broker starts sooner, and idles better, with few topics.
+            if ours := [topic for topic in admin.list_topics() if topic.startswith(self.name(""))]:
+                admin.delete_topics(ours)
 
     def environment(self, **settings):
         values = self._values | settings
         return os.environ | {f"REID_{key.upper()}": str(value) for key, value in values.items() if value is not None}
 
-    def serve(self, *stages, environment=None, **settings):
+    def serve(self, *stages, prelude=None, **settings):
+        """`prelude` is Python that each of its processes runs first."""
         log = self.folder / f"{self.settings.prefix}-{len(self.servers)}-{'-'.join(stages) or 'all'}.log"
-        self.servers.append(Server(stages, self.environment(**settings) | (environment or {}), log))
+        environment = self.environment(**settings)
+        if prelude:
+            (folder := log.with_suffix("")).mkdir()
+            (folder / "sitecustomize.py").write_text(prelude)
+            environment["PYTHONPATH"] = os.pathsep.join([str(folder), *filter(None, [os.environ.get("PYTHONPATH")])])
+        self.servers.append(Server(stages, environment, log))
         return self.servers[-1]
 
     def command(self, *arguments, **settings):
@@ -132,6 +143,11 @@ class Deployment(contextlib.AbstractContextManager):
         return [
             read_event(entry.event) for record in self.records("sightings") for entry in read_parcel(record).entries
         ]
+
+    def models(self):
+        readers = defaultdict(ModelReader)
+        wholes = (readers[record.partition].add(record) for record in self.records("models"))
+        return [whole for whole in wholes if isinstance(whole, Model)]
 
     def settle(self, stages=("embedder", "trainer", "matcher"), seconds=120):
         """Wait until the stages have committed all that has been sent so far."""

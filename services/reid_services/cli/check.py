@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Exit, Option, echo
 
 from reid.errors import ReidError
-from reid_services.cli.options import Bootstrap, Config, Prefix, Stages, Weights
+from reid_services.cli.options import Bootstrap, Config, Device, Network, Prefix, Stages, Weights
 
 
 def check(
@@ -14,6 +14,8 @@ def check(
     bootstrap: Bootstrap = None,
     prefix: Prefix = None,
     config: Config = None,
+    network: Network = None,
+    device: Device = None,
     weights: Weights = None,
     broker: Annotated[bool, Option(help="`reid run` needs none.")] = True,
     pictures: Annotated[bool, Option(help="Check the network too. Senders of embeddings need none.")] = True,
@@ -26,7 +28,9 @@ def check(
     from reid_services.settings import load_settings
 
     logging.getLogger("kafka").setLevel(logging.ERROR)
-    settings = load_settings(config, bootstrap=bootstrap, prefix=prefix, weights=weights)
+    settings = load_settings(
+        config, bootstrap=bootstrap, prefix=prefix, network=network, device=device, weights=weights
+    )
     chosen = choose_stages(stages)
 
     def check_network() -> Iterator[Finding]:

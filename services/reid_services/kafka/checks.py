@@ -4,8 +4,17 @@ from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
 from kafka import KafkaAdminClient
-from kafka.admin import ConfigResource
-from kafka.errors import AuthorizationError, KafkaError, NoError, TopicAuthorizationFailedError, for_code
+from kafka.admin import ConfigResource, MemberToRemove
+from kafka.errors import (
+    AuthorizationError,
+    GroupIdNotFoundError,
+    KafkaError,
+    NoError,
+    RetriableError,
+    TopicAuthorizationFailedError,
+    UnknownMemberIdError,
+    for_code,
+)
 
 from reid_services.kafka import topics
 from reid_services.kafka.clients import TIMEOUT_MS, explained, new_admin, new_producer
@@ -87,13 +96,16 @@ def _check_config(admin: KafkaAdminClient, name: str, wanted: dict[str, str]) ->
 
 
 def _check_group(admin: KafkaAdminClient, group: str) -> Finding:
+    """Leaving a group takes the same permission as joining it, and a member that never was disturbs nobody."""
     try:
-        allowed = "READ" in admin.describe_groups([group])[group]["authorized_operations"]
+        admin.remove_group_members(group, [MemberToRemove("reid-check")])
     except AuthorizationError:
-        allowed = False
-    return (
-        Finding("ok", f"group {group}") if allowed else _denied(f"group {group}", f"--group {group} --operation Read")
-    )
+        return _denied(f"group {group}", f"--group {group} --operation Read")
+    except (UnknownMemberIdError, GroupIdNotFoundError):
+        pass
+    except RetriableError as error:
+        return Finding("warning", f"group {group} cannot be checked yet ({error}); try again in a moment")
+    return Finding("ok", f"group {group}")
 
 
 def _check_transactions(settings: ServiceSettings, group: str) -> Finding:

@@ -16,7 +16,7 @@ from reid.errors import ReidError
 from reid.messages import MAX_MESSAGE_BYTES
 from reid_services.settings import ServiceSettings
 
-TIMEOUT_MS = 15_000
+TIMEOUT_MS, FIRST_CONTACT_MS = 15_000, 5000
 MAX_INPUT_BYTES = MAX_MESSAGE_BYTES + 2**16  # With a record's own overhead.
 
 
@@ -64,14 +64,17 @@ def new_admin(settings: ServiceSettings) -> KafkaAdminClient:
     """The first client that any command makes, so this is where a failure to connect is explained."""
     with _connection_failures() as failures:
         try:
-            return KafkaAdminClient(**_connection(settings) | {"bootstrap_timeout_ms": 5000})
+            return KafkaAdminClient(**_connection(settings) | {"bootstrap_timeout_ms": FIRST_CONTACT_MS})
         except KafkaTimeoutError:
             cause = failures[0] if failures else "no answer"
-    if isinstance(cause, SaslAuthenticationFailedError):
-        raise ReidError(f"the broker refused the login ({cause}); check sasl_username, sasl_mechanism and the password")
+    login = "check sasl_username, sasl_mechanism and the password"
+    if refusals := [failure for failure in failures if isinstance(failure, SaslAuthenticationFailedError)]:
+        raise ReidError(f"the broker refused the login ({refusals[0]}); {login}")
+    # The client loses a refusal when it reads it together with the end of the connection.
     raise UnreachableError(
         f"cannot talk to a broker at {settings.bootstrap} ({cause}); "
         "check --bootstrap, and that the tls and sasl settings suit that port"
+        + (f". A broker also hangs up on a wrong login: {login}" if settings.sasl_username else "")
     )
 
 

@@ -6,7 +6,8 @@ from typing import Any
 from msgspec import Struct, msgpack
 
 from reid.events import SiteEvent
-from reid_services.kafka.parts import FORMAT, PART_BYTES, check_format
+from reid.store import FORMAT
+from reid_services.kafka.parts import PART_BYTES, check_format
 
 MAX_EVENT_BYTES = PART_BYTES
 PARCEL_BYTES = 2**18

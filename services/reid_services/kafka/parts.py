@@ -8,9 +8,9 @@ import msgspec
 from msgspec import Struct, msgpack
 
 from reid.errors import ReidError
+from reid.store import FORMAT
 from reid_services.kafka.clients import Record
 
-FORMAT = 1
 PART_BYTES = 2**19
 
 
@@ -19,7 +19,7 @@ class Part(Struct, array_like=True, gc=False):
 
     format: int
     count: int
-    checksum: int  # Of the name and the whole value.
+    checksum: int  # Of the format, the name and the whole value.
     data: bytes
 
 
@@ -29,8 +29,8 @@ class DamagedError(Exception):
 
 
 def check_format(found: int, topic: str) -> None:
-    if found != FORMAT:
-        raise ReidError(f"{topic} is in format {found}, and this version reads {FORMAT}; run the version that wrote it")
+    if found > FORMAT:
+        raise ReidError(f"{topic} has format {found}, and this release reads up to {FORMAT}: upgrade reid-worker")
 
 
 def split(topic: str, partition: int, name: str, value: bytes | None, parts_before: int = 1) -> list[Record]:
@@ -38,7 +38,7 @@ def split(topic: str, partition: int, name: str, value: bytes | None, parts_befo
     count = part_count(value)
     parts: list[bytes | None] = [None] * max(count, parts_before)
     if value is not None:
-        checksum = _checksum(name, value)
+        checksum = _checksum(FORMAT, name, value)
         for index in range(count):
             data = value[index * PART_BYTES : (index + 1) * PART_BYTES]
             parts[index] = msgpack.encode(Part(FORMAT, count, checksum, data))
@@ -71,11 +71,11 @@ class Joiner:
             return None
         rest = self._waiting.pop(name, {})
         value = b"".join([part.data, *(rest.get(str(n), b"") for n in range(1, min(part.count, len(rest) + 1)))])
-        if _checksum(name, value) != part.checksum:
+        if _checksum(part.format, name, value) != part.checksum:
             raise DamagedError(name)
         check_format(part.format, record.topic)
         return name, value
 
 
-def _checksum(name: str, value: bytes) -> int:
-    return zlib.crc32(value, zlib.crc32(name.encode()))
+def _checksum(format: int, name: str, value: bytes) -> int:
+    return zlib.crc32(value, zlib.crc32(f"{format} {name}".encode()))

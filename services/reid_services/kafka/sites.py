@@ -60,7 +60,8 @@ class SiteWorker(Worker):
     def handle(self, partition: int, gate: Gate, first: list[Any]) -> bool:
         """Hand a task these messages and then its next events. True if it has more."""
         events = self.merges[partition].take(BATCH, gate)
-        outputs = [message for message in first + events if isinstance(message, Rejected)]
+        # Both stages read the same records, and one report of a damaged one is enough.
+        outputs = [each for each in first + events if isinstance(each, Rejected) and self.stage == "matcher"]
         if sound := [message for message in first + events if not isinstance(message, Rejected)]:
             outputs += self.tasks[partition].handle(sound)
         if outputs:

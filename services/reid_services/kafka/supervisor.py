@@ -11,7 +11,7 @@ import pkgutil
 import signal
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from multiprocessing.connection import Connection, wait
 from typing import NamedTuple
 
@@ -35,6 +35,7 @@ STAGES = {
     "trainer": "reid_services.kafka.sites:TrainerWorker",
     "matcher": "reid_services.kafka.sites:MatcherWorker",
 }
+PROCESSES = multiprocessing.get_context("forkserver")  # Libraries are loaded once, so a restart is quick.
 REPORT_S = 1.0
 DRAIN_S = 8.0
 UNHEALTHY_S, STALLED_S = 180.0, 600.0  # With no turn of its loop. The first start compiles the network.
@@ -65,9 +66,8 @@ class Child:
         self._start()
 
     def _start(self) -> None:
-        context = multiprocessing.get_context("spawn")
-        self.pipe, theirs = context.Pipe()
-        self.process = context.Process(target=_run_stage, args=(self.stage, self._settings, theirs))
+        self.pipe, theirs = PROCESSES.Pipe()
+        self.process = PROCESSES.Process(target=_run_stage, args=(self.stage, self._settings, theirs))
         self.process.start()
         theirs.close()
         self.report = Report([], "starting", 0.0)
@@ -111,12 +111,13 @@ class Supervisor(Collector):
         self._settings = settings
         self._children: list[Child] = []
 
-    def run(self, stages: Iterable[str]) -> None:
+    def run(self, stages: list[str]) -> None:
         """Until SIGTERM or SIGINT, or until a stage meets something that only a person can mend."""
         signals: list[int] = []
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda number, _: signals.append(number))
         serve_monitoring(self._settings, self, self._unhealthy, self._unready)
+        PROCESSES.set_forkserver_preload([__name__, *(STAGES[stage].partition(":")[0] for stage in stages)])
         try:
             self._children = [Child(stage, self._settings) for stage in stages]
             while not signals:

@@ -4,6 +4,8 @@ import json
 import logging
 from datetime import UTC, datetime
 
+REPEAT_S = 10
+
 
 class JsonFormatter(logging.Formatter):
     def __init__(self, stage: str) -> None:
@@ -23,10 +25,26 @@ class JsonFormatter(logging.Formatter):
         return json.dumps(line)
 
 
+class Repeats(logging.Filter):
+    """While a broker is away, the Kafka client says the same few things a hundred times a second."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said_at: dict[tuple[str, int], float] = {}
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        place = record.name, record.lineno
+        if record.name.startswith("kafka.") and record.created - self._said_at.get(place, 0) < REPEAT_S:
+            return False
+        self._said_at[place] = record.created
+        return True
+
+
 def log_as_json(stage: str, level: str = "info") -> None:
     """The level applies to this product alone: at DEBUG the Kafka client would print pictures and passwords."""
     handler = logging.StreamHandler()
     handler.setFormatter(JsonFormatter(stage))
+    handler.addFilter(Repeats())
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.captureWarnings(True)
     for package in ("reid", "reid_services"):
