@@ -12,7 +12,7 @@ from reid.settings import Settings
 from reid.site.sightings import Sightings
 
 # With less to go on than this, a fitted distance does no better than the cosine.
-LEAST_PEOPLE, LEAST_PAIRS = 16, 8
+LEAST_PEOPLE, LEAST_PAIRS = 100, 50
 LEAST_HELD_OUT = 8
 # The lens in use chose the held-out pairs, so they flatter it.
 ERROR_FACTOR, ERROR_SLACK = 1.5, 0.02

@@ -11,7 +11,7 @@ from reid.model import Model
 from reid.model.travel import gap_index
 
 # An identity is judged by this many of its latest sightings.
-WITNESSES = 24
+WITNESSES = 12
 NEAREST, CANDIDATES = 48, 6
 LEAST_LOG_ODDS = -5.0
 # An identity whose own sightings are unusually alike asks that much more of a newcomer.

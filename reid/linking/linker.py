@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from scipy.special import expit
 
-from reid.linking.evidence import Evidence, Weight
+from reid.linking.evidence import WITNESSES, Evidence, Weight
 from reid.linking.gallery import Gallery
 from reid.linking.register import Register, Support
 from reid.messages import Reason
@@ -18,6 +18,7 @@ RIVAL_MARGIN = 3.0
 MERGE_FROM = -6.0
 MERGE_BIAS = 0.0
 REAL_CHANGE = 0.1
+WEAK, SPLIT_AT = 0.95, 0.7
 NEARLY_SURE = 0.9999  # Only an operator is sure.
 
 
@@ -52,6 +53,8 @@ class Linker:
                 weight = options[identity]
                 self._join(id, identity, Support(weight.best, probability, weight.distance), closing)
         if merging:
+            if not closing:
+                self._test_weakest(gallery.identity[id])
             doubts += self._merge_around(id, [other for other in options if options[other].log_odds > MERGE_FROM])
         return doubts
 
@@ -78,6 +81,8 @@ class Linker:
             earlier = [other for other in members[:place] if register.identity(other) == identity]
             new = self._support(id, earlier, sureness) if earlier else None
             if new and new.probability < self.min_probability:
+                if id in self.gallery and self._split(self._cut_at(id)[0]):
+                    return
                 self.move([id], register.new_identity(id), "split")
                 return
             if new != support:
@@ -128,8 +133,42 @@ class Linker:
         if identity != self.gallery.identity[id]:
             register.touch(id).support = None if is_first else support
             self.move([id], identity, "match", support.probability)
-        elif old and not is_first and (closing or abs(support.probability - old.probability) >= REAL_CHANGE):
-            register.touch(id).support = support
+        elif old and not is_first:
+            branch, trunk = self._cut_at(id)
+            if len(branch) > 1:  # Those who followed it into the identity cannot vouch for it.
+                support.probability = self._probability(branch, trunk)
+            if support.probability < self.min_probability:
+                self._split(branch)
+            elif closing or abs(support.probability - old.probability) >= REAL_CHANGE:
+                register.touch(id).support = support
+
+    def _cut_at(self, id: str) -> tuple[list[str], list[str]]:
+        """The sighting and those whose links lead to it, and the rest of its identity."""
+        branch, trunk = [id], []
+        for other in self.gallery.members[self.gallery.identity[id]]:
+            if other != id:
+                support = self.register[other].support
+                (branch if support and support.previous in branch else trunk).append(other)
+        return branch, trunk
+
+    def _probability(self, ours: list[str], theirs: list[str]) -> float:
+        return _rounded(expit(self.evidence.weigh(ours, [theirs])[0].log_odds + MERGE_BIAS * (len(ours) > 1)))
+
+    def _split(self, branch: list[str]) -> bool:
+        """Unless a label ties it to the rest."""
+        free = all(set(self.labels.group(id)) <= set(branch) for id in branch)
+        if free:
+            self.move(branch, self.register.new_identity(branch[0]), "split")
+        return free
+
+    def _test_weakest(self, identity: str) -> None:
+        """Two people who were merged on little evidence come apart as more gathers."""
+        members = self.gallery.members[identity][-WITNESSES:]
+        supports = [(support.probability, id) for id in members if (support := self.register[id].support)]
+        if len(supports) > 2 and min(supports)[0] < WEAK:
+            branch, trunk = self._cut_at(min(supports)[1])
+            if trunk and self._probability(branch, trunk) < self.min_probability * SPLIT_AT:
+                self._split(branch)
 
     def _merge_around(self, id: str, identities: list[str]) -> list[Doubt]:
         members = self.gallery.members
@@ -154,9 +193,10 @@ class Linker:
         vouched = [other for other in earlier if other in group]
         known = self.present(vouched or earlier)
         if known and id in self.gallery:
-            others = [other for other in self.gallery.members[self.gallery.identity[id]] if other != id]
-            pair, whole = self.evidence.weigh([id], [known, others])
-            support = Support(pair.best, max(_rounded(expit(whole.log_odds)), sureness), pair.distance)
+            weight = self.evidence.weigh([id], [known])[0]
+            branch, trunk = self._cut_at(id)
+            probability = self._probability(branch, trunk) if len(branch) > 1 else _rounded(expit(weight.log_odds))
+            support = Support(weight.best, max(probability, sureness), weight.distance)
         else:
             old = self.register[id].support
             stated = min(old.probability, NEARLY_SURE) if old else self.min_probability

@@ -16,6 +16,8 @@ MAX_LISTED_CROPS = 16
 MAX_NEIGHBOURS = 8
 STILL_S, STILL_OVERLAP = 15.0, 0.6
 LABEL_SLACK_S = 1.0
+# A track that changes hands is noticed up to this late. Those last moments belong to neither piece.
+HANDOVER_S = 1.5
 
 
 class Sighting(Struct, gc=False):
@@ -94,7 +96,9 @@ class Sightings:
         id = observation.id if after else root
         sighting = Sighting(id, root, observation.camera, observation.track, seen, seen, time, time, box, box)
         if after:
-            sighting.predecessor, after.successor, after.stop = after.id, id, after.cropped_at
+            sighting.predecessor, after.successor = after.id, id
+            doubtful = min(after.stop - after.cropped_at, HANDOVER_S)
+            after.stop, after.last_seen = after.stop - doubtful, round(after.last_seen - doubtful, 3)
         if sighting.track is not None:
             self._by_track.put(_track_key(sighting.camera, sighting.track) + id, id)
         self.reopen(sighting)

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from reid.errors import ReidError
-from reid_services.cli.options import Config, Format, Labels, MinProbability, Weights
+from reid_services.cli.options import Config, Format, Labels, MinProbability, Port, Weights
 
 
 def run(
@@ -17,6 +17,10 @@ def run(
     state: Annotated[
         Path | None, Option(metavar="DIR", help="Keeps the gallery, identities and model for the next run.")
     ] = None,
+    console: Annotated[
+        bool, Option("--console", help="Serve the operators' page too, and go on after the input has ended.")
+    ] = False,
+    port: Port = None,
     config: Config = None,
     min_probability: MinProbability = None,
     weights: Weights = None,
@@ -27,8 +31,18 @@ def run(
     from reid_services.settings import load_settings
 
     settings = load_settings(
-        config, format=format, min_probability=min_probability, weights=weights, metrics_port=metrics_port
+        config,
+        format=format,
+        min_probability=min_probability,
+        weights=weights,
+        metrics_port=metrics_port,
+        console_port=port,
     )
-    report = run_files(settings, detections, labels, out, state)
+    if console:
+        from reid_services.console.embedded import run_with_console
+
+        report = run_with_console(settings, detections, labels, out, state)
+    else:
+        report = run_files(settings, detections, labels, out, state)
     if report.nothing_was_usable() and not report.stopped:
         raise ReidError("the input holds no usable message")
