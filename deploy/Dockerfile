@@ -28,7 +28,7 @@ RUN --mount=type=cache,target=/root/.cache/uv uv pip install --python /opt/reid/
 RUN uv pip install --python /opt/reid/venv --no-deps .
 
 FROM base AS runtime
-RUN useradd --uid 10001 --create-home reid
+RUN useradd --uid 10001 --create-home reid && install -d -o reid -m 700 /home/reid/console
 USER 10001
 WORKDIR /home/reid
 # A container's loopback is its own, so this reaches no further than the ports that are published.
