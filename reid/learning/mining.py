@@ -76,7 +76,10 @@ class Miner:
     def _study(self, rows: Integers, order: Integers, model: Model) -> list[Pair]:
         gallery = self.gallery
         others = np.arange(len(gallery))
-        pairs, likeness = gallery.passages(rows, others), gallery.likeness(rows, others, gallery.distances(rows, others))
+        pairs, likeness = (
+            gallery.passages(rows, others),
+            gallery.likeness(rows, others, gallery.distances(rows, others)),
+        )
         # A poster beside itself says nothing about people.
         still = gallery.column("still")
         counted = (order < order[rows, None]) & ~pairs.together & ~(still & still[rows, None])

@@ -15,6 +15,7 @@ LABEL_WAIT_S, LABEL_STREAM_WAIT_S = 2.0, 300.0
 class Schedule(Struct):
     version: int = 0
     pinned: bool = False
+    restored: bool = False  # The latest model is from a backup, and is yet to be published.
     studied: int = 0  # Sightings, in all and as of the last lens.
     fitted: int = 0
     studied_at: float = 0.0

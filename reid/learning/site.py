@@ -16,7 +16,7 @@ from reid.learning.history import History
 from reid.learning.mining import Miner, Pair
 from reid.learning.schedule import Schedule
 from reid.learning.statistics import SiteSums
-from reid.messages import Command
+from reid.messages import Command, Rejected
 from reid.metric.storage import SiteModel
 from reid.model import Model
 from reid.model.lens import CameraMeans, Lens
@@ -55,6 +55,8 @@ class SiteTrainer(SiteFollower[Model]):
         self._miner = Miner(settings, store, name, self.sightings, self.latest)
 
     def on_crop(self, sighting: Sighting, look: Floats, vector: Floats, earlier: Floats | None) -> None:
+        if self._schedule.restored:
+            self._take_up_backup()
         if earlier is not None and self.settings.self_teaching and sighting.count <= TRACK_PAIRS + 1:
             # Welford's step: a track's rows add up to its scatter about its own mean.
             row = (vector - earlier) * math.sqrt(1 - 1 / sighting.count)
@@ -87,7 +89,8 @@ class SiteTrainer(SiteFollower[Model]):
         if command.action == "erase":
             self._erase(set(command.sightings))
         elif command.action == "reset":
-            self._reset()
+            self.forget_space()
+            self._unlearn()
         elif command.action in ("pin", "unpin"):
             self.take_up_models(self.front.latest + 1)
             if self.model is None or self.latest is None:
@@ -234,8 +237,17 @@ class SiteTrainer(SiteFollower[Model]):
         if withdrawn:  # The rows that take the labels out hold the person's look too, until they are settled.
             self._learn(lens=True, settle=True)
 
-    def _reset(self) -> None:
-        self.forget_space()
+    def _take_up_backup(self) -> None:
+        self._schedule.restored = False
+        self._schedules.put("", self._schedule)
+        if self.latest and self.latest.space == self.front.space:
+            self._publish(self.latest)
+        else:
+            detail = f"it was dropped, since site {self.site!r} works in another embedding space, {self.front.space}"
+            self.outputs.append(Rejected("the restored backup", "command", detail))
+            self._unlearn()
+
+    def _unlearn(self) -> None:
         for part in (self.sums, self.cameras, self._history, self._miner):
             part.clear()
         self._schedule, self._notes, self.latest = Schedule(self._schedule.version), Notes(), None

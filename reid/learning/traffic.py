@@ -11,7 +11,7 @@ from reid.model.travel import GAP_EDGES, GAPS, Travel, route_code, route_ends
 
 HALF_LIFE_PER_CAMERA = 130  # In sightings.
 # Until the site shows otherwise, a person is expected back this often in each span of GAP_EDGES.
-USUAL_RETURNS = 0.02
+USUAL_RETURNS, USUAL_TRUST = 0.02, 3.0
 MOST_USUAL_CHANCE, MOST_CHANCE = 0.05, 0.9
 ROUTES_PER_CAMERA = 32
 LEAST_HIT = 0.003
@@ -55,6 +55,7 @@ class Traffic(Struct):
         """Each estimate leans on the one before: the usual, the site's, a route's as a whole, a route's by gap."""
         rate = self.pairs[:, _FIRST_MINUTE].sum() / _WIDTHS[_FIRST_MINUTE].sum() / max(sum(self.sightings.values()), 1)
         usual = np.minimum(USUAL_RETURNS / (max(rate, 1e-3) * _WIDTHS), MOST_USUAL_CHANCE * _WIDTHS[1] / _WIDTHS)
+        usual *= (self.hits.sum() + USUAL_TRUST) / ((self.pairs * usual).sum() + USUAL_TRUST)
         site = _lean(self.hits, self.pairs, usual)
 
         origin, destination = route_ends(self.routes)

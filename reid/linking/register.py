@@ -119,5 +119,10 @@ class Register:
         return link
 
 
+def count_members(store: Store, name: str, identity: str) -> int:
+    """For whoever reads the matcher's store from outside."""
+    return len(store.table(f"{name}/members", str).keys(f"{identity} "))
+
+
 def _member_key(id: str, standing: Standing) -> str:
     return f"{standing.identity} {standing.start:016.3f} {id}"

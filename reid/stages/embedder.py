@@ -10,7 +10,17 @@ from reid.embedding import pictures
 from reid.errors import UnusableError
 from reid.events import Observation, Order, Raw, SiteEvent, Target, Verdict, pack_vector
 from reid.formats.translator import Translator
-from reid.intake.checks import Checked, Look, check_detection, check_fields, check_look, digest, is_wanted, track_name
+from reid.intake.checks import (
+    Checked,
+    Look,
+    check_detection,
+    check_fields,
+    check_look,
+    digest,
+    is_wanted,
+    plain_name,
+    track_name,
+)
 from reid.intake.seen import Seen
 from reid.intake.tracks import CameraTracks
 from reid.messages import DEFAULT_SITE, Command, Label, Rejected, Side, parse
@@ -37,6 +47,7 @@ class Embedder:
         self._settings = settings
         self._network = cache(network)
         self._translator = None if settings.format == "reid" else Translator(settings, store, self.counts)
+        self._rules = {plain_name(camera): rules for camera, rules in settings.cameras.items()}
         self._seen = Seen(settings, store)
         self._cameras = store.table("cameras", CameraTracks, settings.keep_detections, renew=True)
         self._camera = lru_cache(settings.max_cameras)(lambda key: self._cameras.get(key) or CameraTracks())
@@ -75,7 +86,7 @@ class Embedder:
 
     def _observe(self, detection: Checked, raw: Raw) -> SiteEvent | None:
         settings = self._settings
-        rules = settings.cameras.get(detection.camera) or settings.cameras.get("*")
+        rules = self._rules.get(detection.camera) or self._rules.get("*")
         if rules and not is_wanted(detection, rules):
             self.counts["ignored"] += 1
             return None
@@ -112,11 +123,13 @@ class Embedder:
         time = None if label.time is None else read_time(label.time, self._settings.timezone)
         a, b = self._read_side(label.a), self._read_side(label.b)
         self.counts["labels"] += 1
-        return Verdict(label.site or DEFAULT_SITE, a, b, label.same, time, label.operator, raw.origin, raw.arrival)
+        site = plain_name(label.site or DEFAULT_SITE)
+        return Verdict(site, a, b, label.same, time, label.operator, raw.origin, raw.arrival)
 
     def _read_side(self, side: Side) -> Target:
         if side.sighting:
-            return Target(sighting=side.sighting)
+            return Target(sighting=plain_name(side.sighting))
+        side.camera = side.camera and plain_name(side.camera)
         if side.camera and (side.crop is not None or side.embedding is not None):
             look = check_look(side)
             target = Target(digest(look.content()).hex(), side.camera, space=self._space(look))
@@ -131,6 +144,7 @@ class Embedder:
         command = parse(raw.data, Command)
         if command.action == "forget" and command.identity is None:
             raise UnusableError("field", "missing field: `forget` needs `identity`")
+        command.site = plain_name(command.site)
         return Order(command.site, command, raw.origin, raw.arrival)
 
     def _space(self, look: Look) -> str:

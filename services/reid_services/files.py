@@ -11,6 +11,7 @@ from reid.errors import ReidError, UnusableError
 from reid.events import Observation, Raw
 from reid.formats.framing import is_binary, split_json, split_protobuf
 from reid.formats.translator import read_frame
+from reid.intake.checks import plain_name
 from reid.messages import DEFAULT_SITE, Name, parse
 from reid.settings import Settings
 from reid.site.clock import SiteClock
@@ -75,4 +76,4 @@ def _stamp(data: bytes, settings: Settings, format: str = "reid") -> Observation
         time = read_time(stamp.time, settings.timezone)
     except UnusableError:
         return None  # The embedder will say why.
-    return Observation("", stamp.site or DEFAULT_SITE, stamp.camera, None, "", time, "", "", 0.0)
+    return Observation("", plain_name(stamp.site or DEFAULT_SITE), stamp.camera, None, "", time, "", "", 0.0)

@@ -6,6 +6,7 @@ import typer
 
 from reid.errors import ReidError
 from reid_services.cli.check import check
+from reid_services.cli.console import access, console
 from reid_services.cli.demo import demo
 from reid_services.cli.diagnose import diagnose
 from reid_services.cli.evaluate import evaluate
@@ -15,6 +16,8 @@ from reid_services.cli.fit import fit
 from reid_services.cli.run import run
 from reid_services.cli.send import send
 from reid_services.cli.serve import serve
+from reid_services.cli.site import backup, forget, pin, reset, restore, unpin
+from reid_services.cli.simulate import simulate
 
 app = typer.Typer(
     help="Link people across cameras.",
@@ -26,9 +29,14 @@ app.command()(demo)
 app.command()(run)
 app.command()(serve)
 app.command()(send)
+app.command()(simulate)
+app.command()(console)
+app.add_typer(access, name="access")
 app.command()(feed)
 app.command()(annotate)
 app.command()(check)
+for command in (forget, pin, unpin, reset, backup, restore):
+    app.command(rich_help_panel="One site")(command)
 app.command()(fit)
 app.command()(evaluate)
 app.command()(diagnose)

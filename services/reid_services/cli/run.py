@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from reid.errors import ReidError
-from reid_services.cli.options import Config, Format, Labels, MinProbability, Port, Weights
+from reid_services.cli.options import Config, Device, Format, Labels, MinProbability, Network, Port, Weights
 
 
 def run(
@@ -23,7 +23,10 @@ def run(
     port: Port = None,
     config: Config = None,
     min_probability: MinProbability = None,
+    network: Network = None,
+    device: Device = None,
     weights: Weights = None,
+    prior: Annotated[Path | None, Option(metavar="FILE", help="Statistics to start from, by `reid fit`.")] = None,
     metrics_port: Annotated[int | None, Option(metavar="N", help="Serve /metrics, /healthz and /readyz.")] = None,
 ) -> None:
     """Link the people in a stream of detections, in one process and with no broker."""
@@ -34,7 +37,10 @@ def run(
         config,
         format=format,
         min_probability=min_probability,
+        network=network,
+        device=device,
         weights=weights,
+        prior=prior,
         metrics_port=metrics_port,
         console_port=port,
     )
