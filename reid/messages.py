@@ -21,7 +21,7 @@ class Detection(Struct):
     camera: Name
     time: str | float
     site: Name | None = None
-    track: Name | int | None = None
+    track: Name | int | float | None = None
     crop: str | None = None
     embedding: Embedding | None = None
     box: Box | None = None
@@ -34,7 +34,7 @@ class Side(Struct, omit_defaults=True):
 
     sighting: Name | None = None
     camera: Name | None = None
-    track: Name | int | None = None
+    track: Name | int | float | None = None
     time: str | float | None = None
     crop: str | None = None
     embedding: Embedding | None = None

@@ -16,7 +16,8 @@ from reid.errors import ReidError
 
 MAX_LINE = 2**16  # Some trackers append each box's embedding.
 MAX_NUMBER = 2**53
-GROUPED = re.compile(r"-?[1-9]\d{0,2},\d{3}")
+DECIMAL_MARK = re.compile(r"([.,])\d+$")
+GROUPED = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 # In the order of a file without a header. A header may give the far corner in place of the size.
 COLUMNS = {
     "frame": r"frame(id|n[ou]\w*|i\w*x)?",
@@ -97,14 +98,14 @@ def _cells(line: str) -> list[str]:
     cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
     if len(cells) < 6 and " " in line.strip():
         cells = [cell.strip(",") for cell in line.split()]
-    return [_plain_number(cell.strip(), separator) if "," in cell else cell.strip() for cell in cells]
-
-
-def _plain_number(cell: str, separator: str) -> str:
-    """A comma inside a cell is a decimal comma, or else it groups thousands. If it could be either, it stays."""
-    if "." in cell:
-        return cell.replace(",", "") if cell.rindex(".") > cell.rindex(",") else cell.replace(".", "").replace(",", ".")
-    return cell if separator == "," and GROUPED.fullmatch(cell) else cell.replace(",", ".")
+    cells = ["".join(cell.split()) for cell in cells]
+    if not any("," in cell for cell in cells):
+        return cells
+    # A comma inside a cell is the decimal mark or groups thousands. Any number on the line can show which.
+    marks = {found[1] for cell in cells if (found := DECIMAL_MARK.search(cell)) and not GROUPED.fullmatch(cell)}
+    if marks == {"."}:
+        return [cell.replace(",", "") for cell in cells]
+    return [cell.replace(".", "").replace(",", ".") for cell in cells] if marks == {","} else cells
 
 
 def _read_row(cells: list[str], places: dict[str, int]) -> list[float]:
@@ -133,8 +134,9 @@ def _read_header(cells: list[str], where: str) -> dict[str, int] | None:
     for place, cell in enumerate(cells):
         word = re.sub(r"^(boundingbox|bbox|box|bb)", "", re.sub(r"[\W_]", "", cell.lower()))
         for name, pattern in COLUMNS.items():
-            if re.fullmatch(pattern, word):
-                places.setdefault(name, place)  # The x and y that end the usual header are world coordinates.
+            # Beside bb_left and bb_top, x and y are world coordinates.
+            if re.fullmatch(pattern, word) and (name not in places or word not in ("x", "y")):
+                places[name] = place
     if len(places) < 3:
         return None
     needed = ("frame", "id", "left", "top", *(("right", "bottom") if "right" in places else ("width", "height")))

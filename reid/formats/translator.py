@@ -45,7 +45,7 @@ class Translator:
     def detection(self, frame: Frame, found: Any) -> Detection | None:
         """One of the frame's objects, unless it is passed over."""
         figure = frame.read_object(found)
-        if figure.classes and self._people.isdisjoint(name.casefold() for name in figure.classes):
+        if figure.classes and self._people.isdisjoint(name.strip().casefold() for name in figure.classes):
             self._counts["other_objects"] += 1
             return None
         is_first = self._hear(frame.camera[:200])

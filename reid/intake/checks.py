@@ -2,7 +2,9 @@
 
 import binascii
 import hashlib
+import unicodedata
 from datetime import tzinfo
+from functools import lru_cache
 
 import numpy as np
 from msgspec import Struct, msgpack
@@ -57,8 +59,8 @@ def check_fields(detection: Detection, zone: tzinfo | None) -> Checked:
         raise UnusableError("box", f"the box {list(box)} has no size; the order is left, top, right, bottom")
     look = check_look(detection)
     fields = (
-        detection.site or DEFAULT_SITE,
-        detection.camera,
+        plain_name(detection.site or DEFAULT_SITE),
+        plain_name(detection.camera),
         track_name(detection.track),
         read_time(detection.time, zone),
         box,
@@ -83,8 +85,19 @@ def check_look(message: Detection | Side) -> Look:
     return Look(crop, measure(crop))
 
 
-def track_name(track: str | int | None) -> str | None:
-    return None if track is None or str(track) == UNTRACKED else str(track)
+@lru_cache(4096)
+def plain_name(name: str) -> str:
+    """Names that look the same are the same, however their accents and spaces were typed."""
+    return unicodedata.normalize("NFC", name).replace("\N{NO-BREAK SPACE}", " ").strip() or name
+
+
+@lru_cache(4096)
+def track_name(track: str | float | None) -> str | None:
+    if isinstance(track, float):  # As data frames and tensors hold whole numbers.
+        if not track.is_integer():
+            raise UnusableError("field", f"`track` is {track}; it must be text or a whole number")
+        track = int(track)
+    return None if track is None or str(track) == UNTRACKED else plain_name(str(track))
 
 
 def digest(content: bytes) -> bytes:

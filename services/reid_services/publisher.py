@@ -87,7 +87,6 @@ def _listed(values: Any, count: int) -> list[Any]:
 
 
 def _track(number: Any) -> str | None:
-    """Trackers often give their numbers as floats."""
     if number is None or isinstance(number, str):
         return track_name(number or None)
     return track_name(int(number)) if math.isfinite(number) else None

@@ -6,7 +6,7 @@ import os
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import msgspec
@@ -77,7 +77,9 @@ def load_settings(config: Path | None = None, **flags: object) -> ServiceSetting
     try:
         return msgspec.convert(values, ServiceSettings, strict=False, dec_hook=_build)
     except msgspec.ValidationError as error:
-        raise ReidError(f"bad setting: {str(error).replace('$.', '')}") from None
+        kind = get_type_hints(ServiceSettings).get(str(error).rpartition("$.")[2].rstrip("`"))
+        choices = f"; give one of {', '.join(map(str, get_args(kind)))}" if get_origin(kind) is Literal else ""
+        raise ReidError(f"bad setting: {str(error).replace('$.', '')}{choices}") from None
 
 
 def _from_file(path: Path) -> dict[str, Any]:

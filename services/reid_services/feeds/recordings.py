@@ -11,6 +11,7 @@ from typing import TypeVar
 
 from reid.errors import ReidError
 from reid.formats.mot import Tracks, read_tracks
+from reid.intake.checks import plain_name
 from reid.messages import Detection
 from reid.times import read_time, write_time
 from reid_services.feeds.crops import as_base64, check_names, clip, cut
@@ -67,7 +68,17 @@ def open_recordings(
         rate = fps if rates else footage.fps
         if rate is None or not MIN_FPS <= rate <= MAX_FPS:
             raise ReidError(f"give the frame rate of {source} with --fps, from {MIN_FPS} to {MAX_FPS}")
-        recordings.append(Recording(camera, site, (source, path), footage, read_tracks(path, warn), start, rate))
+        recordings.append(
+            Recording(
+                plain_name(camera),
+                site and plain_name(site),
+                (source, path),
+                footage,
+                read_tracks(path, warn),
+                start,
+                rate,
+            )
+        )
         warn(f"camera {camera!r}: {rate:g} frames a second from {write_time(start)}, with the boxes in {path}")
     return recordings
 
