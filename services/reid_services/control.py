@@ -59,9 +59,9 @@ class KafkaControl:
         yield read_state(self._settings, stage, site)
 
     def order(self, command: Command) -> None:
-        from reid_services.kafka.operations import send_command
+        from reid_services.kafka.operations import carry_out
 
-        send_command(self._settings, command)
+        carry_out(self._settings, command, ANSWER_S)
 
     def restore(self, site: str, path: Path) -> None:
         from reid_services.kafka.operations import change_state

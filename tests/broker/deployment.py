@@ -12,16 +12,16 @@ from collections import defaultdict
 from pathlib import Path
 from urllib.request import urlopen
 
-from kafka import TopicPartition
 from prometheus_client.parser import text_string_to_metric_families
 
 from reid.model import Model
-from reid_services.kafka.clients import confirm, end_offsets, new_admin, new_consumer, new_producer
+from reid_services.kafka.clients import confirm, new_admin, new_producer
 from reid_services.kafka.inbox import read_to_end
 from reid_services.kafka.models import ModelReader
+from reid_services.kafka.operations import lagging
 from reid_services.kafka.parcels import read_event, read_parcel
 from reid_services.kafka.sending import send_messages
-from reid_services.kafka.topics import ensure_topics, full_name
+from reid_services.kafka.topics import STATEFUL, ensure_topics, full_name, partitions_of
 from reid_services.settings import load_settings
 from tests.broker.tools import eventually
 from tests.broker.traffic import as_raw
@@ -131,7 +131,7 @@ class Deployment(contextlib.AbstractContextManager):
         return full_name(self.settings, topic)
 
     def partitions(self, topic):
-        return [TopicPartition(self.name(topic), n) for n in range(ensure_topics(self.settings, [topic])[topic])]
+        return partitions_of(self.settings, topic)
 
     def records(self, topic):
         return list(read_to_end(self.settings, self.partitions(topic)))
@@ -149,16 +149,9 @@ class Deployment(contextlib.AbstractContextManager):
         wholes = (readers[record.partition].add(record) for record in self.records("models"))
         return [whole for whole in wholes if isinstance(whole, Model)]
 
-    def settle(self, stages=("embedder", "trainer", "matcher"), seconds=120):
+    def settle(self, stages=STATEFUL, seconds=120):
         """Wait until the stages have committed all that has been sent so far."""
-        with new_admin(self.settings) as admin, new_consumer(self.settings) as consumer:
-
-            def passed(stage, ends):
-                offsets = admin.list_group_offsets(self.name(stage))[self.name(stage)]
-                return all(end == 0 or (at in offsets and offsets[at].offset >= end) for at, end in ends.items())
-
-            for stage in stages:
-                topics = ("detections", "labels", "commands") if stage == "embedder" else ("sightings",)
-                if stage == "embedder" or stage == stages[0] or stages[stages.index(stage) - 1] == "embedder":
-                    ends = end_offsets(consumer, [at for topic in topics for at in self.partitions(topic)])
-                eventually(lambda: passed(stage, ends), f"the {stage} to catch up; logs in {self.folder}", seconds)  # noqa: B023
+        first, later = [each for each in stages if each == "embedder"], [each for each in stages if each != "embedder"]
+        behind = lagging(self.settings, first, ["detections", "labels", "commands"], seconds)
+        behind = behind or lagging(self.settings, later, ["sightings"], seconds)
+        assert not behind, f"the {behind} has not caught up; its log is in {self.folder}"

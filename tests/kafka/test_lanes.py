@@ -1,6 +1,6 @@
 from types import SimpleNamespace
 
-from reid_services.kafka.lanes import Lane, Pace, Probe
+from reid_services.kafka.lanes import LEEWAY_S, Lane, Pace, Probe
 from tests.kafka.records import Fetched
 
 NOW = 10_000.0
@@ -25,6 +25,17 @@ def test_the_mark_follows_the_wall_clock_only_once_the_partition_has_been_read()
     lane.take(next(lane.waiting(NOW)))
     lane.advance(Probe(NOW, 1), 0.5)
     assert lane.mark == NOW - 0.5
+
+
+def test_a_live_lane_gives_way_to_what_the_others_have_handled_but_only_by_a_moment():
+    lane = lane_of()
+    lane.advance(Probe(NOW, 0), 0.1)
+    lane.advance(Probe(NOW + 0.3, 1), 0.1, handled=NOW + 0.2)
+    assert lane.mark == NOW + 0.2
+    lane = lane_of()
+    lane.advance(Probe(NOW, 0), 0.1)
+    lane.advance(Probe(NOW + 9, 1), 0.1, handled=NOW + 8)
+    assert lane.mark == NOW + LEEWAY_S
 
 
 def is_hurried(clock):

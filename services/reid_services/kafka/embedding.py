@@ -45,6 +45,7 @@ class EmbedderWorker(Worker):
         self._kinds = {full_name(self.settings, topic): kind for topic, kind in KINDS.items()}
         self._pace = Pace()
         self._hurried = False
+        self._handled = 0.0  # The latest arrival.
         self._heard_at = time.monotonic()
         self._thrift = 1.0
         self._delay = 0.0
@@ -75,6 +76,7 @@ class EmbedderWorker(Worker):
         for waiting in batch:
             waiting.lane.take(waiting)
         handled = {partition: self._handle(partition, batch) for partition in self.tasks}
+        self._handled = max(self._handled, batch[-1].arrival)
         self._hurried = self._pace.is_hurried(batch[-1].arrival)
         for partition, pairs in handled.items():
             self.tasks[partition].outbox.append(([self._pack(*pair) for pair in pairs], batch[0].arrival))
@@ -88,7 +90,11 @@ class EmbedderWorker(Worker):
         lanes, now = self._all_lanes(), time.time()
         ends = self.membership.end_offsets([lane.queue.partition for lane in lanes])
         for lane in lanes:
-            lane.advance(Probe(now, ends[lane.queue.partition]), HURRIED_SLACK_S if self._hurried else SLACK_S)
+            probe = Probe(now, ends[lane.queue.partition])
+            if self._hurried:
+                lane.advance(probe, HURRIED_SLACK_S)
+            else:
+                lane.advance(probe, SLACK_S, math.nextafter(self._handled, math.inf))
         marks = {lane.name: lane.mark for lane in lanes}
 
         entries: list[list[Entry]] = [[] for _ in range(self.partition_counts["sightings"])]

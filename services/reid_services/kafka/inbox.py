@@ -106,14 +106,18 @@ class Inbox:
 
 
 def read_to_end(
-    settings: ServiceSettings, partitions: list[TopicPartition], on_progress: Callable[[], None] = lambda: None
+    settings: ServiceSettings,
+    partitions: list[TopicPartition],
+    on_progress: Callable[[], None] = lambda: None,
+    starts: dict[TopicPartition, int] | None = None,
 ) -> Iterator[Any]:
     """Every committed record. A transaction that is open now is waited for, since it may yet commit."""
     with new_consumer(settings, isolation_level="read_uncommitted") as consumer:
         ends = end_offsets(consumer, partitions)
     with new_consumer(settings, max_partition_fetch_bytes=2**23, fetch_max_wait_ms=50) as consumer:
         consumer.assign(partitions)
-        consumer.seek_to_beginning()
+        for partition, offset in (starts or {}).items():
+            consumer.seek(partition, offset)
         moved_at = time.monotonic()
         while ends := {each: end for each, end in ends.items() if _position(consumer, each) < end}:
             for records in consumer.poll(50).values():

@@ -13,6 +13,8 @@ WILD_S = 60
 # A stream is hurried while most of its cameras have gained this much on the wall clock.
 HURRIED_S = 10
 RECENT_S = 60
+# Among live cameras, so much disorder does no harm.
+LEEWAY_S = 0.5
 
 
 class Probe(NamedTuple):
@@ -50,12 +52,15 @@ class Lane:
         self.queue.pop()
         self.mark = head.arrival
 
-    def advance(self, probe: Probe, slack: float) -> None:
-        """`slack` allows for records that are on their way from their producer."""
+    def advance(self, probe: Probe, slack: float, handled: float = 0.0) -> None:
+        """`slack` allows for records that are on their way from their producer.
+
+        A lane that was read to its end a moment ago does not hold up the others' events, which arrived by `handled`.
+        """
         position = self.queue.position()
         for passed in (self._probe, probe):
             if passed.end <= position:
-                self.mark = max(self.mark, passed.time - slack)
+                self.mark = max(self.mark, passed.time - slack, min(handled, passed.time + LEEWAY_S))
         # A lane that is never empty still passes an older probe, so one is kept until it has.
         if self._probe.end <= position:
             self._probe = probe

@@ -61,8 +61,8 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
         """
         lowest, *others = sorted(partitions)
         for partition in others:
-            self._producer(partition).close()
-        return self._producer(lowest)
+            claim(self._settings, self._group, partition).close()
+        return claim(self._settings, self._group, lowest)
 
     def committed(self, partition: TopicPartition) -> int:
         return self._consumer.committed(partition, timeout_ms=4 * TIMEOUT_MS) or 0
@@ -73,7 +73,9 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
     def leave(self) -> None:
         self._consumer.close(timeout_ms=1000)
 
-    def _producer(self, partition: int) -> KafkaProducer:
-        producer = new_producer(self._settings, transactional_id=f"{self._group}-{partition}")
-        producer.init_transactions()
-        return producer
+
+def claim(settings: ServiceSettings, group: str, partition: int) -> KafkaProducer:
+    """A producer named after the partition. Whoever had that name can commit nothing more."""
+    producer = new_producer(settings, transactional_id=f"{group}-{partition}")
+    producer.init_transactions()
+    return producer

@@ -21,7 +21,7 @@ from reid_services.kafka.worker import Worker
 log = logging.getLogger(__name__)
 
 BATCH = 500
-LAZY_COMMIT_S = 5.0
+LAZY_COMMIT_S, IDLE_COMMIT_S = 1.0, 5.0  # With no output, and with no input either.
 STALE_S = 30.0  # Events older than this are a backlog.
 
 
@@ -33,6 +33,7 @@ class SiteWorker(Worker):
     def __init__(self, service: Service) -> None:
         super().__init__(service)
         self.merges: dict[int, Merge] = {}
+        self._fed = False  # Since the last commit.
 
     def adopt(self, fresh: set[int]) -> None:
         self.merges = {partition: merge for partition, merge in self.merges.items() if partition in self.tasks}
@@ -42,9 +43,12 @@ class SiteWorker(Worker):
             self.merges[partition] = Merge(task.queues[0], checkpoint, self.settings.embedder_wait)
 
     def commit_interval(self) -> float:
-        return 0.0 if any(task.outbox for task in self.tasks.values()) else LAZY_COMMIT_S
+        if any(task.outbox for task in self.tasks.values()):
+            return 0.0
+        return LAZY_COMMIT_S if self._fed else IDLE_COMMIT_S
 
     def take_records(self) -> list[Record]:
+        self._fed = False
         for partition, merge in self.merges.items():
             self.tasks[partition].state.save("merge", merge.checkpoint)
         return []
@@ -60,6 +64,7 @@ class SiteWorker(Worker):
     def handle(self, partition: int, gate: Gate, first: list[Any]) -> bool:
         """Hand a task these messages and then its next events. True if it has more."""
         events = self.merges[partition].take(BATCH, gate)
+        self._fed |= bool(events)
         # Both stages read the same records, and one report of a damaged one is enough.
         outputs = [each for each in first + events if isinstance(each, Rejected) and self.stage == "matcher"]
         if sound := [message for message in first + events if not isinstance(message, Rejected)]:

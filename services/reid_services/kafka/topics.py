@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from kafka import KafkaAdminClient
+from kafka import KafkaAdminClient, TopicPartition
 from kafka.errors import NoError, TopicAlreadyExistsError, TopicAuthorizationFailedError, for_code
 from kafka.partitioner.default import murmur2
 
@@ -115,6 +115,11 @@ def ensure_topics(settings: ServiceSettings, topics: Iterable[str]) -> dict[str,
     if problems := mismatches(settings, counts):
         raise ReidError(problems[0])
     return counts
+
+
+def partitions_of(settings: ServiceSettings, *topics: str) -> list[TopicPartition]:
+    counts = ensure_topics(settings, topics)
+    return [TopicPartition(full_name(settings, topic), number) for topic in topics for number in range(counts[topic])]
 
 
 def mismatches(settings: ServiceSettings, counts: dict[str, int]) -> list[str]:
