@@ -20,6 +20,7 @@ Network = Annotated[
     str | None,
     Option(metavar="PRESET|FILE", help="resnet50 (the default), fast, or an ONNX, OpenVINO or PyTorch file."),
 ]
+Port = Annotated[int | None, Option(metavar="N", help="The console's port. Default: 8470, or any if that is taken.")]
 Prefix = Annotated[str | None, Option(metavar="NAME", help="Begins the names of topics and groups. Default: reid.")]
 Stages = Annotated[
     list[str] | None, Argument(metavar="[STAGE]...", help="embedder, trainer, matcher or console. Default: all.")

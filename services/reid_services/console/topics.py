@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 class Feeder:
     def __init__(self, view: View) -> None:
         self.erased = False  # Since the driver last cleared this.
-        self.unfinished: dict[int, int] = {}  # By partition of the models: where a half-read one began.
+        self.unfinished: dict[tuple[str, int], int] = {}  # By topic and partition: where a half-read model began.
         self._view = view
         self._models: defaultdict[int, ModelReader] = defaultdict(ModelReader)
 
@@ -62,8 +62,8 @@ class Feeder:
             case "models":
                 whole = self._models[record.partition].add(record)
                 if whole is None:
-                    self.unfinished.setdefault(record.partition, record.offset)
+                    self.unfinished.setdefault((record.topic, record.partition), record.offset)
                 else:
-                    self.unfinished.pop(record.partition, None)
+                    self.unfinished.pop((record.topic, record.partition), None)
                 if isinstance(whole, Model):
                     yield whole

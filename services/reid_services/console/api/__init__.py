@@ -1,0 +1,1 @@
+"""The JSON API (docs/console.md). The pages use nothing else."""
