@@ -2,6 +2,7 @@
 
 import pickle
 import re
+import zipfile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from torch import Tensor, nn
 from torchvision.models import resnet50
 
 from reid.embedding.inputs import Input
+from reid.embedding.legacy import load_legacy
 from reid.embedding.resnet import Normalise
 from reid.errors import ReidError
 
@@ -66,8 +68,7 @@ def load_checkpoint(path: Path, taken: Input, last_stride: int | None = None) ->
 
 def _read_state(path: Path) -> dict[str, Tensor]:
     try:
-        with torch.serialization.safe_globals(_numpy_numbers()):
-            saved = load_file(path) if path.suffix == ".safetensors" else torch.load(path, "cpu", weights_only=True)
+        saved = _read_file(path)
     except pickle.UnpicklingError:
         raise ReidError(
             f"{path} is damaged, or holds Python objects whose loading could run code. If you trust it, "
@@ -81,6 +82,15 @@ def _read_state(path: Path) -> dict[str, Tensor]:
         raise ReidError(f"{path} holds no state_dict")
     # DataParallel and torch.compile each add a prefix.
     return {re.sub(r"^(module\.|_orig_mod\.)+", "", str(key)): value for key, value in saved.items()}
+
+
+def _read_file(path: Path) -> Any:
+    if path.suffix.lower() == ".safetensors":
+        return load_file(path)
+    if not zipfile.is_zipfile(path):
+        return load_legacy(path)
+    with torch.serialization.safe_globals(_numpy_numbers()):
+        return torch.load(path, "cpu", weights_only=True)
 
 
 def _numpy_numbers() -> list[Any]:
