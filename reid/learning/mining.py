@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from reid.arrays import Floats, Integers
-from reid.learning.mixture import Mixture
+from reid.learning.mixture import TELLING, Mixture
 from reid.learning.traffic import Traffic
 from reid.linking.gallery import Gallery
 from reid.model import Model
@@ -88,7 +88,8 @@ class Miner:
         chance = odds / (1 + odds)
 
         hit, cameras = chance[counted], gallery.column("camera")
-        self.traffic.add(cameras[rows], pairs.origin[counted], pairs.destination[counted], pairs.gap[counted], hit)
+        told = hit * (likeness[counted] > TELLING) / self.mixture.telling_share()
+        self.traffic.add(cameras[rows], pairs.origin[counted], pairs.destination[counted], pairs.gap[counted], told)
         # Strangers are best studied where few matches hide among them.
         self.mixture.add(len(rows), likeness[counted], (1 - hit) / (1 + prior[counted] / RARE_ODDS), hit)
         return [pair for row, chances in zip(rows, chance, strict=True) for pair in self._partners(row, chances)]

@@ -21,7 +21,7 @@ _FIRST_MINUTE = slice(1, int(GAP_EDGES.searchsorted(60)))
 
 
 class Traffic(Struct):
-    """Counts that fade. A hit is a pair's probability of being one person; rows are as in `Travel.odds`."""
+    """Counts that fade. Hits are the pairs that are thought to be one person; rows are as in `Travel.odds`."""
 
     sightings: dict[int, float] = {}  # By camera code.
     pairs: np.ndarray = field(default_factory=lambda: np.zeros((2, GAPS)))

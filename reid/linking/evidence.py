@@ -17,7 +17,7 @@ LEAST_LOG_ODDS = -5.0
 # An identity whose own sightings are unusually alike asks that much more of a newcomer.
 COHESION = 0.3
 BIAS = 0.0
-DEPTH_GAIN, TRAVEL_FADE, DEPTH_BIAS = 1.0, 0.55, -1.3
+DEPTH_GAIN, TRAVEL_FADE, DEPTH_BIAS = 1.0, 0.55, -0.6
 LOG = None
 # What has not moved for this long is unlikely to walk off.
 FIXTURE_S, FIXTURE_LOG_ODDS = 120.0, -6.0

@@ -16,7 +16,7 @@ from reid.site.labels import Labels
 LOYALTY = 0.5
 RIVAL_MARGIN = 3.0
 MERGE_FROM = -6.0
-MERGE_BIAS = 0.0
+MERGE_BIAS = 0.3
 REAL_CHANGE = 0.1
 WEAK, SPLIT_AT = 0.95, 0.7
 NEARLY_SURE = 0.9999  # Only an operator is sure.

@@ -42,6 +42,9 @@ class Report:
                 self.counts["sightings"] += output.revision == 1
         self._progress.update(self._task, advance=size, description=f"{self.counts['detections']:,} detections")
 
+    def say(self, text: str) -> None:
+        self._console.print(text)
+
     def nothing_was_usable(self) -> bool:
         return not any(self.counts[name] for name in ("links", "detections", "duplicates", "ignored", "labels"))
 

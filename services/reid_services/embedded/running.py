@@ -41,9 +41,10 @@ def run_files(
     ):
         worker = Worker(settings, connection, outbox)
         if settings.metrics_port is not None:
-            serve_monitoring(
+            port = serve_monitoring(
                 settings, metrics.registry, lambda: ["stalled"] * (time.monotonic() - advanced_at > STALLED_S), list
             )
+            report.say(f"metrics at http://{settings.metrics_host}:{port}/metrics")
 
         def step(batch: Batch, *, end: bool = False) -> None:
             nonlocal advanced_at
