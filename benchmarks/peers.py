@@ -18,6 +18,7 @@ class Peer:
     """OSNet x0.25 takes RGB with ImageNet's scaling; Intel's retail-0288 takes BGR from 0 to 255."""
 
     def __init__(self, kind, path, precision="f32"):
+        """A `precision` of "native" leaves the choice to OpenVINO: bfloat16 where the processor has it."""
         import openvino
 
         model = openvino.Core().read_model(path)
@@ -30,18 +31,22 @@ class Peer:
             scaling.mean([123.675, 116.28, 103.53]).scale([58.395, 57.12, 57.375])
         else:
             scaling.reverse_channels()
-        options = {"PERFORMANCE_HINT": "THROUGHPUT", "INFERENCE_PRECISION_HINT": precision}
+        options = {"PERFORMANCE_HINT": "THROUGHPUT"}
+        options |= {} if precision == "native" else {"INFERENCE_PRECISION_HINT": precision}
         compiled = openvino.Core().compile_model(steps.build(), "CPU", options)
         self.space, self.width = kind, compiled.output().shape[1]
-        self._requests = openvino.AsyncInferQueue(compiled)
+        self._requests = openvino.AsyncInferQueue(
+            compiled, 2 * compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS")
+        )
         self._requests.set_callback(lambda request, row: np.copyto(row, request.get_output_tensor().data[0]))
 
     def embed(self, pictures):
-        vectors = np.empty((len(pictures), self.width), np.float32)
-        for picture, row in zip(pictures, vectors, strict=True):
+        vectors = []
+        for picture in pictures:
+            vectors.append(row := np.empty(self.width, np.float32))
             self._requests.start_async(cv2.resize(picture, (WIDTH, HEIGHT))[None], row)
         self._requests.wait_all()
-        return vectors
+        return np.array(vectors)
 
 
 def main():
