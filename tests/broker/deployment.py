@@ -28,7 +28,7 @@ from tests.broker.traffic import as_raw
 
 REID = Path(sys.executable).with_name("reid")
 # Short, so that failover is quick, and yet long enough for a busy machine.
-TEST_SETTINGS = {"session_timeout": 4, "partitions": 4, "site_partitions": 2, "metrics_port": 0}
+TEST_SETTINGS = {"session_timeout": 4, "partitions": 4, "site_partitions": 2, "metrics_port": 0, "console_port": 0}
 
 
 class Server:
@@ -91,6 +91,7 @@ class Deployment(contextlib.AbstractContextManager):
     def __init__(self, bootstrap, folder, **settings):
         self.folder, self.servers = Path(folder), []
         self._values = TEST_SETTINGS | {"bootstrap": bootstrap, "prefix": f"t{uuid.uuid4().hex[:8]}"} | settings
+        self._values.setdefault("console_state", self.folder / f"{self._values['prefix']}-console")
         self.settings = load_settings(**self._values)
 
     def __exit__(self, *_):

@@ -16,8 +16,8 @@ from reid_services.cli.fit import fit
 from reid_services.cli.run import run
 from reid_services.cli.send import send
 from reid_services.cli.serve import serve
-from reid_services.cli.site import backup, forget, pin, reset, restore, unpin
 from reid_services.cli.simulate import simulate
+from reid_services.cli.site import backup, forget, pin, reset, restore, unpin
 
 app = typer.Typer(
     help="Link people across cameras.",

@@ -5,7 +5,7 @@ import sqlite3
 import numpy as np
 
 from reid.learning.history import KEPT_LENSES, KEPT_MODELS
-from reid.model.travel import GAP_EDGES, Travel, camera_code, route_ends
+from reid.model.travel import ELSEWHERE, GAP_EDGES, Travel, camera_code, route_ends
 from reid.store import decode
 from reid.times import write_time
 from reid_services.console.shapes import Bin, Camera, Learning, Route, Version
@@ -16,7 +16,8 @@ LISTED_LENSES = 60
 BINS = 5
 MOST_ROUTES = 200
 LONGEST_WALK_S = 900.0
-WEAKEST_ROUTE = 0.1
+OVERLAP_S = 5.0  # The width of the span that stands for being in two views at once.
+WEAK_ROUTE = 0.1  # Listed only if it is the best that a camera has.
 
 
 def cameras(db: sqlite3.Connection, site: str, now: float) -> list[Camera]:
@@ -57,21 +58,23 @@ def learning(db: sqlite3.Connection, site: str) -> Learning:
 
 
 def routes(travel: Travel, names: list[str]) -> list[Route]:
-    """A route's odds times the width of each span of time is how often people take it, and in how long."""
+    """A route's chance in each span of time, times the span's width, says how likely the walk is and how long."""
     named = {camera_code(name): name for name in names}
-    edges = GAP_EDGES[GAP_EDGES <= LONGEST_WALK_S]
-    odds = travel.odds[2:, 1 : len(edges)]
+    edges = np.append(-OVERLAP_S, GAP_EDGES[GAP_EDGES <= LONGEST_WALK_S])
+    chances = (travel.odds / (1 + travel.odds))[:, : len(edges) - 1]
     # What an unknown route would get is no evidence of a walk.
-    mass = np.cumsum(np.maximum(odds - travel.odds[0, 1 : len(edges)], 0) / (1 + odds) * np.diff(edges), axis=1)
+    mass = np.cumsum(np.maximum(chances[2:] - chances[ELSEWHERE], 0) * np.diff(edges), axis=1)
     origins, destinations = route_ends(travel.routes[:-1])
     weights = np.where(origins == destinations, 0, mass[:, -1])
-    found = []
-    for index in np.argsort(-weights, kind="stable")[:MOST_ROUTES]:
+    found: list[Route] = []
+    reached: set[str] = set()
+    for index in np.argsort(-weights, kind="stable")[: min(MOST_ROUTES, np.count_nonzero(weights))]:
         origin, destination = named.get(origins[index]), named.get(destinations[index])
-        if origin and destination and weights[index] > WEAKEST_ROUTE * weights.max():
+        weight = round(float(weights[index] / weights.max()), 3)
+        if origin and destination and (weight > WEAK_ROUTE or not reached >= {origin, destination}):
+            reached |= {origin, destination}
             shares = np.append(0, mass[index]) / weights[index]
-            low, median, high = np.interp([0.25, 0.5, 0.75], shares, edges).round(1).tolist()
-            weight = round(float(weights[index] / weights.max()), 3)
+            low, median, high = np.interp([0.25, 0.5, 0.75], shares, edges).clip(0).round(1).tolist()
             found.append(
                 Route(origin=origin, destination=destination, seconds=median, quartiles=(low, high), weight=weight)
             )

@@ -13,7 +13,7 @@ LEASE_S = 120.0
 ANSWERED = ""  # Holds a pair until its label has come back from the stages.
 ANSWER_S = 600.0
 MOST_COUNTED = 10_000
-MOST_UNSHOWABLE = 200  # A site that sends embeddings has questions and no pictures.
+CONSIDERED = 200
 
 
 def deal(db: sqlite3.Connection, desk: Desk, user: User, site: str, count: int) -> Questions:
@@ -25,17 +25,16 @@ def deal(db: sqlite3.Connection, desk: Desk, user: User, site: str, count: int) 
         held = book.execute(query, (user.key, site)).fetchall()
         hand = {pair: question for pair in held if (question := _question(db, *pair))}
         passed = set(book.execute("SELECT a, b FROM leases UNION SELECT a, b FROM skips WHERE name = ?", (user.name,)))
-        unshowable = 0
-        for pair in db.execute(
-            "SELECT a, b FROM view_questions WHERE site = ? AND open = 1 ORDER BY worth DESC", (site,)
-        ):
-            if len(hand) >= count or unshowable > MOST_UNSHOWABLE:
-                break
-            if pair not in passed:
-                if question := _question(db, *pair):
+        query = "SELECT a, b FROM view_questions WHERE site = ? AND open = 1 ORDER BY worth DESC LIMIT ?"
+        free = [pair for pair in db.execute(query, (site, CONSIDERED + len(passed))) if pair not in passed]
+        # Questions about one sighting come in bunches, and one answer often settles the rest. So those wait.
+        in_play = {id for pair in passed for id in pair}
+        for varied in (True, False):
+            for pair in free:
+                wanted = len(hand) < count and pair not in hand and (not varied or in_play.isdisjoint(pair))
+                if wanted and (question := _question(db, *pair)):
                     hand[pair] = question
-                else:
-                    unshowable += 1
+                    in_play.update(pair)
         dealt = list(hand)[:count]
         book.execute("DELETE FROM leases WHERE holder = ? AND site = ?", (user.key, site))
         rows = [(*pair, site, user.key, rank, now + LEASE_S) for rank, pair in enumerate(dealt)]

@@ -163,9 +163,9 @@ class Bin(BaseModel):
 class Route(BaseModel):
     origin: str
     destination: str
-    seconds: float = Field(description="The median walk.")
+    seconds: float = Field(description="The median walk. It is 0 where the cameras' views overlap.")
     quartiles: tuple[float, float]
-    weight: float = Field(description="How well trodden it is, with 1 for the most.")
+    weight: float = Field(description="How likely the walk is, with 1 for the likeliest.")
 
 
 class Learning(BaseModel):

@@ -34,6 +34,7 @@ STAGES = {
     "embedder": "reid_services.kafka.embedding:EmbedderWorker",
     "trainer": "reid_services.kafka.sites:TrainerWorker",
     "matcher": "reid_services.kafka.sites:MatcherWorker",
+    "console": "reid_services.console.stage:ConsoleStage",
 }
 PROCESSES = multiprocessing.get_context("forkserver")  # Libraries are loaded once, so a restart is quick.
 REPORT_S = 1.0
@@ -163,7 +164,7 @@ def _run_stage(stage: str, settings: ServiceSettings, pipe: Connection) -> None:
     threading.Thread(target=_report, args=(service, pipe, sending), daemon=True).start()
     try:
         with explained():
-            if service.wait_for_broker():
+            if stage == "console" or service.wait_for_broker():  # Its pages say that the broker is down.
                 pkgutil.resolve_name(STAGES[stage])(service).run()
         status = 0
     except UnreachableError as error:

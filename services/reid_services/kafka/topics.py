@@ -39,6 +39,7 @@ ACCESS = {
     "embedder": _stateful("embedder", ("detections", "labels", "commands"), ("sightings",)),
     "trainer": _stateful("trainer", ("sightings",), ("models",)),
     "matcher": _stateful("matcher", ("sightings", "models"), ("links", "questions", "commands")),
+    "console": Access(("commands", "links", "sightings", "models", "questions", "rejected"), ("labels", "commands")),
 }
 STATEFUL = ("embedder", "trainer", "matcher")  # These have a group and transactions.
 # Topics whose partition n belongs with partition n of another.

@@ -9,7 +9,10 @@ const PAGES = { a: identityPage, b: identityPage, like: identityPage, identity: 
 let entries = [];
 
 function fact([name, value]) {
-  const shown = PAGES[name] ? h("a", { href: PAGES[name](value) }, h("code", {}, value)) : h("bdi", {}, `${value}`);
+  if (name === "same") return h("span", { class: value ? "good" : "bad" }, value ? "same" : "different");
+  if (name === "photo") return h("span", {}, "by photo");
+  const link = PAGES[name] && h("a", { href: PAGES[name](value), title: value }, h("code", {}, value.slice(0, 8)));
+  const shown = link ?? h("bdi", {}, `${value}`);
   return h("span", {}, h("span", { class: "hint" }, `${name} `), shown);
 }
 

@@ -5,7 +5,7 @@ import { cameraColour, count, duration, percent, svg } from "./parts.js";
 const [WIDTH, HEIGHT] = [400, 300];
 const [LEFT, RIGHT, TOP, BOTTOM] = [46, 386, 10, 258];
 const MAPPED_CAMERAS = 24;
-const MAPPED_ROUTES = 3; // For each camera.
+const MAPPED_ROUTES = 3; // A route is left out if both its cameras have this many already.
 
 const scale = (low, high, from, to) => (value) => from + ((value - low) / (high - low || 1)) * (to - from);
 const chart = (label, ...marks) => svg("svg", { class: "chart", viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": label }, marks);
@@ -17,7 +17,8 @@ const axes = (x, xs, writeX, y, ys, writeY, caption) => [
   text((LEFT + RIGHT) / 2, HEIGHT - 4, caption),
 ];
 
-export const errorRate = (share) => `${+(100 * share).toFixed(2)}%`;
+export const errorRate = (share) => `${(100 * share).toFixed(2)}%`;
+export const walk = (seconds) => (seconds < 0.5 ? "at once" : duration(seconds));
 
 export function errorChart(versions) {
   const top = Math.max(...versions.flatMap((each) => [each.error, each.error_before]), 0.004);
@@ -25,7 +26,7 @@ export function errorChart(versions) {
   const [x, y] = [scale(-0.5, versions.length - 0.5, LEFT, RIGHT), scale(0, 4 * step, BOTTOM, TOP)];
   const ticks = [...versions.keys()].filter((index) => index % Math.ceil(versions.length / 8) === 0);
   return chart("Held-out error by version",
-    axes(x, ticks, (index) => versions[index].version, y, [0, 1, 2, 3, 4].map((each) => each * step), errorRate, "version"),
+    axes(x, ticks, (index) => versions[index].version, y, [0, 1, 2, 3, 4].map((each) => each * step), (share) => `${+(100 * share).toFixed(1)}%`, "version"),
     versions.map((each, index) => svg("g", {},
       svg("title", {}, `Version ${each.version}: from ${errorRate(each.error_before)} to ${errorRate(each.error)}`),
       svg("line", { class: "change", x1: x(index), x2: x(index), y1: y(each.error_before), y2: y(each.error) }),
@@ -73,14 +74,14 @@ function layOut(size, edges) {
   return attempts.sort((one, other) => one.stress - other.stress)[0].places;
 }
 
-// `routes` come with the most trodden first. The two directions of a route are drawn as one.
+// `routes` come with the likeliest first. The two directions of a route are drawn as one.
 export function cameraMap(routes) {
   const names = [...new Set(routes.flatMap((route) => [route.origin, route.destination]))].slice(0, MAPPED_CAMERAS).sort();
   const edges = new Map();
   const degrees = names.map(() => 0);
   for (const route of routes) {
     const [a, b] = [names.indexOf(route.origin), names.indexOf(route.destination)].sort((one, other) => one - other);
-    const crowded = Math.min(degrees[a], degrees[b]) >= MAPPED_ROUTES - 1 && Math.max(degrees[a], degrees[b]) >= MAPPED_ROUTES;
+    const crowded = Math.min(degrees[a], degrees[b]) >= MAPPED_ROUTES;
     if (a < 0 || crowded || edges.has(`${a} ${b}`)) continue;
     edges.set(`${a} ${b}`, { a, b, ...route });
     degrees[a]++;
@@ -94,7 +95,7 @@ export function cameraMap(routes) {
   });
   return chart("The cameras, and the walks between them",
     [...edges.values()].map(({ a, b, weight }) => svg("line", { class: "route", x1: x(a), y1: y(a), x2: x(b), y2: y(b), "stroke-width": 1 + 4 * weight })),
-    edges.size <= 16 && [...edges.values()].map(({ a, b, seconds }) => text(0.55 * x(a) + 0.45 * x(b), 0.55 * y(a) + 0.45 * y(b) + 4, duration(seconds), "middle", "halo")),
+    edges.size <= 16 && [...edges.values()].map(({ a, b, seconds }) => text(0.55 * x(a) + 0.45 * x(b), 0.55 * y(a) + 0.45 * y(b) + 4, walk(seconds), "middle", "halo")),
     names.map((name, index) => svg("g", {},
       svg("title", {}, name),
       svg("circle", { cx: x(index), cy: y(index), r: 9, fill: cameraColour(name) }),

@@ -5,7 +5,7 @@ import { may } from "./frame.js";
 import { ask, byId, camera, cameraColour, choices, clock, confirm, count, cover, crop, duration, empty, fill, h, identityPage, moment, percent, seconds, strip, svg, toast } from "./parts.js";
 
 const PAGE = 100;
-const SHOWN_CROPS = 8;
+const SHOWN_CROPS = 4;
 const given = new URLSearchParams(location.search);
 let anchor = given.get("sighting");
 let skip = 0;
@@ -91,8 +91,10 @@ async function erase(identity) {
 // A lane for each camera, in the order of the person's first visit.
 function lanes(sightings) {
   const names = [...new Set(sightings.map((each) => each.camera))];
-  const [from, to] = [seconds(sightings[0].start), Math.max(...sightings.map((each) => seconds(each.stop)))];
-  const x = (time) => `${1 + (98 * (seconds(time) - from)) / Math.max(to - from, 1)}%`;
+  const times = [...new Set(sightings.flatMap((each) => [each.start, each.stop]))].sort();
+  let width = 0;
+  const places = new Map(times.map((time, index) => [time, (width += Math.sqrt(seconds(time) - seconds(times[index - 1] ?? time)))]));
+  const x = (time) => `${1 + (98 * places.get(time)) / (width || 1)}%`;
   const y = (name) => 26 * names.indexOf(name) + 13;
   const span = (from, to, x1, x2) => ({ x1: x(x1), x2: x(x2), y1: y(from.camera), y2: y(to.camera) });
   return h("div", { class: "lanes" },
@@ -102,7 +104,7 @@ function lanes(sightings) {
       sightings.slice(1).map((each, index) => svg("line", { class: "walk", ...span(sightings[index], each, sightings[index].stop, each.start) })),
       sightings.map((each) =>
         svg("line", { class: "visit", stroke: cameraColour(each.camera), ...span(each, each, each.start, each.stop) }, svg("title", {}, clock(each.start))))),
-    h("footer", {}, moment(sightings[0].start), moment(new Date(1000 * to).toISOString())));
+    h("footer", {}, moment(times[0]), h("span", { class: "hint" }, "long gaps are drawn short"), moment(times.at(-1))));
 }
 
 function summary(identity) {
@@ -116,7 +118,7 @@ function summary(identity) {
         h("h1", {}, "Identity ", h("code", {}, identity.identity)),
         h("p", { class: "hint", id: "extent" }, `${count(sightings.length, "sighting")}${part} at ${cameras}, over ${span}`)),
       h("div", { class: "actions" },
-        may("operator") && h("button", { onclick: () => join(identity) }, "Join with another…"),
+        may("operator") && h("button", { onclick: () => join(identity) }, "Join…"),
         may("operator") && h("a", { class: "button", href: path`/api/identities/${identity.identity}/export` }, "Export CSV"),
         may("admin") && h("button", { class: "bad", onclick: () => erase(identity) }, "Erase…"))),
     sightings.length > 1 && lanes(sightings));

@@ -7,7 +7,7 @@ import { byId, camera, cameraColour, clock, count, cover, crop, duration, empty,
 const SHOWN_CAMERAS = 50;
 const SHOWN_LINKS = 36;
 const QUIET_S = 300;
-const REASONS = { merge: "Merged", split: "Split off", operator: "By label" };
+const REASONS = { split: "Split off", operator: "By label" };
 
 let cameras = [];
 let cards = new Map();
@@ -50,7 +50,7 @@ function showCameras() {
 
 function card(link) {
   const { previous, probability, reason } = link;
-  const verdict = previous ? [REASONS[reason], percent(probability)].filter(Boolean).join(" · ") : (REASONS[reason] ?? "New");
+  const verdict = previous && reason !== "operator" ? percent(probability) : (REASONS[reason] ?? "New");
   return h("a", { class: "card link", href: identityPage(link.sighting) },
     h("div", { class: "crops" }, previous ? crop(previous.sighting) : h("span", { class: "first" }, "first seen"), cover(link)),
     h("div", { class: "crops" }, previous ? camera(previous.camera) : h("span"), camera(link.camera)),

@@ -1,7 +1,7 @@
 // What the site has learned, and taking it back to an earlier model.
 
 import { api, get, keepDoing } from "./api.js";
-import { calibrationChart, cameraMap, errorChart, errorRate } from "./charts.js";
+import { calibrationChart, cameraMap, errorChart, errorRate, walk } from "./charts.js";
 import { may, site } from "./frame.js";
 import { byId, camera, confirm, count, duration, empty, fill, h, moment, number, panel, table, toast } from "./parts.js";
 
@@ -65,16 +65,16 @@ function page(model) {
   const fits = model.versions.filter((each) => each.refitted).reverse();
   const scored = fits.filter((each) => each.error !== null);
   const walks = model.routes.slice(0, LISTED_ROUTES).map(({ origin, destination, seconds, quartiles }) =>
-    [camera(origin), camera(destination), duration(seconds), h("span", { class: "hint" }, quartiles.map(duration).join(" to "))]);
+    [camera(origin), camera(destination), walk(seconds), h("span", { class: "hint" }, quartiles.map(duration).join(" to "))]);
   const noRoutes = () => empty("No route yet", "Routes show once people have been followed from one camera to another.");
   return [
     tiles(model, fits),
     h("div", { class: "charts" },
       panel("Held-out error", "○ before a refit, ● after it, on the same pairs",
         scored.length ? errorChart(scored) : empty("Too few pairs yet", "The site holds out some of the pairs that it finds, and scores each new metric on them.")),
-      panel("Calibration", "The share answered “same”. On the line is right",
+      panel("Calibration", "The share answered “same”. The dashed line is perfect",
         model.calibration.length ? calibrationChart(model.calibration) : empty("No answers yet", "Answers on the Review page show whether our probabilities can be trusted.")),
-      panel("Camera map", "Learned walks, thicker where more people go", model.routes.length ? cameraMap(model.routes) : noRoutes())),
+      panel("Camera map", "Learned walks, thicker where they are likelier", model.routes.length ? cameraMap(model.routes) : noRoutes())),
     h("div", { class: "tables" },
       panel("Versions", "", h("div", { class: "scrolls" }, versions(model))),
       panel("Travel times", "", walks.length ? h("div", { class: "scrolls" }, table(["From", "To", "Usually", "Middle half"], walks)) : noRoutes())),
@@ -83,6 +83,10 @@ function page(model) {
 
 keepDoing(async () => {
   const model = await get("/model", { site });
-  if (JSON.stringify(model) !== shown) fill(byId("model"), page(model));
+  if (JSON.stringify(model) === shown) return;
   shown = JSON.stringify(model);
+  const lists = () => [...document.querySelectorAll(".scrolls")];
+  const places = lists().map((list) => [list.scrollLeft, list.scrollTop]);
+  fill(byId("model"), page(model));
+  lists().forEach((list, index) => list.scrollTo(...(places[index] ?? [])));
 }, 2000);

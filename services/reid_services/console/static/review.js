@@ -21,6 +21,7 @@ function side(sighting, place) {
   const { pictures } = sighting;
   const step = Math.max(pictures.length / SHOWN_CROPS, 1);
   const crops = pictures.slice(0, SHOWN_CROPS).map((_, index) => crop(pictures[Math.floor(index * step)]));
+  crops.unshift(...crops.splice(crops.length >> 1, 1)); // Mid-track, a person is most often seen whole.
   const gallery = h("div", { class: "gallery", "data-crops": crops.length }, crops);
   gallery.onclick = (event) => event.target.matches(".crop") && gallery.prepend(event.target);
   const path = h("a", { href: identityPage(sighting.sighting), target: "_blank" }, "Path");
@@ -34,7 +35,7 @@ function deal(question) {
     h("header", {},
       h("h1", {}, "Is this one person?"),
       fact(gap > 0 ? duration(gap) : "At once", gap > 0 ? "between them" : "both in view"),
-      fact(percent(probability), "our estimate"),
+      fact(percent(probability), "our estimate, when asked"),
       fact(a.identity === b.identity ? "Linked" : "Not linked", "at present")),
     side(a, "first"),
     side(b, "second"));

@@ -1,0 +1,63 @@
+BEGIN TRANSACTION;
+CREATE TABLE view_cameras (site TEXT, camera TEXT, record BLOB, expires REAL);
+INSERT INTO "view_cameras" VALUES('default','lobby',X'84A474696D65CB41DAD27481400000A56865617264CB41DAD27480000000A6636F756E747381CE01C9C38002A46C61677392CB0000000000000000CB0000000000000000',1802592000.0);
+CREATE TABLE view_crop_data (number INTEGER PRIMARY KEY, vector BLOB, jpeg BLOB);
+INSERT INTO "view_crop_data" VALUES(1,X'003C0000',X'70696374757265206F662061');
+INSERT INTO "view_crop_data" VALUES(2,X'003C0000',X'70696374757265206F662062');
+CREATE TABLE view_crops (number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT UNIQUE, site TEXT, root TEXT, camera TEXT,
+        time REAL, space TEXT, pictured INTEGER, expires REAL);
+INSERT INTO "view_crops" VALUES(1,'a','default','a','lobby',1800000000.0,'space',1,1800259200.0);
+INSERT INTO "view_crops" VALUES(2,'b','default','b','lobby',1800000005.0,'space',1,1800259200.0);
+CREATE TABLE view_erased (site TEXT, id TEXT, expires REAL);
+INSERT INTO "view_erased" VALUES('default','x',1802592000.0);
+INSERT INTO "view_erased" VALUES('default','track x',1802592000.0);
+CREATE TABLE view_format(format);
+INSERT INTO "view_format" VALUES(1);
+CREATE TABLE view_in_use (site TEXT PRIMARY KEY, version INTEGER, pinned INTEGER, taken REAL, travel BLOB);
+CREATE TABLE view_labels (number INTEGER PRIMARY KEY, site TEXT, a TEXT, b TEXT, same INTEGER, time REAL, operator TEXT,
+        origin TEXT, refusal TEXT, sides BLOB, awaited TEXT, expires REAL);
+INSERT INTO "view_labels" VALUES(1,'default','a','b',1,NULL,'ann','1',NULL,NULL,NULL,1800259200.0);
+CREATE TABLE view_lenses (site TEXT PRIMARY KEY, version INTEGER, space TEXT, lens BLOB);
+CREATE TABLE view_models (site TEXT, version INTEGER, lens INTEGER, effective_at REAL, error REAL, error_before REAL,
+        taught_pairs REAL, labelled_pairs INTEGER, expires REAL);
+CREATE TABLE view_positions (topic TEXT, partition INTEGER, offset INTEGER, PRIMARY KEY (topic, partition));
+CREATE TABLE view_questions (site TEXT, a TEXT, b TEXT, probability REAL, worth REAL, open INTEGER, answer INTEGER, expires REAL);
+INSERT INTO "view_questions" VALUES('default','a','b',0.4,1.0,0,1,1800259200.0);
+CREATE TABLE view_refusals (number INTEGER PRIMARY KEY, origin TEXT, reason TEXT, detail TEXT, taken REAL, expires REAL);
+CREATE TABLE view_sightings (number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT UNIQUE, site TEXT, camera TEXT, track TEXT,
+        identity TEXT, start REAL, stop REAL, offset REAL, moved INTEGER, link BLOB, expires REAL);
+INSERT INTO "view_sightings" VALUES(1,'a','default','lobby','a','A',1800000000.0,1800000000.0,0.0,0,X'7B2273697465223A2264656661756C74222C227369676874696E67223A2261222C2263616D657261223A226C6F626279222C22747261636B223A2261222C2266697273745F7365656E223A22323032372D30312D31355430383A30303A30302E3030305A222C226C6173745F7365656E223A22323032372D30312D31355430383A30303A30302E3030305A222C226964656E74697479223A2241222C2270726576696F7573223A6E756C6C2C2270726F626162696C697479223A6E756C6C2C2264697374616E6365223A6E756C6C2C22726561736F6E223A226E6577222C227265766973696F6E223A312C226D6F64656C223A302C22646563696465645F6174223A22323032372D30312D31355430383A30303A30302E3030305A222C2266697273745F626F78223A6E756C6C2C22626F78223A6E756C6C2C2263726F7073223A5B2261225D7D',1802592000.0);
+INSERT INTO "view_sightings" VALUES(2,'b','default','lobby','b','A',1800000005.0,1800000005.0,0.0,0,X'7B2273697465223A2264656661756C74222C227369676874696E67223A2262222C2263616D657261223A226C6F626279222C22747261636B223A2262222C2266697273745F7365656E223A22323032372D30312D31355430383A30303A30352E3030305A222C226C6173745F7365656E223A22323032372D30312D31355430383A30303A30352E3030305A222C226964656E74697479223A2241222C2270726576696F7573223A6E756C6C2C2270726F626162696C697479223A6E756C6C2C2264697374616E6365223A6E756C6C2C22726561736F6E223A226E6577222C227265766973696F6E223A312C226D6F64656C223A302C22646563696465645F6174223A22323032372D30312D31355430383A30303A30352E3030305A222C2266697273745F626F78223A6E756C6C2C22626F78223A6E756C6C2C2263726F7073223A5B2262225D7D',1802592000.0);
+CREATE INDEX view_sightings_expiry ON view_sightings (expires);
+CREATE INDEX view_crops_expiry ON view_crops (expires);
+CREATE INDEX view_erased_expiry ON view_erased (expires);
+CREATE INDEX view_cameras_expiry ON view_cameras (expires);
+CREATE INDEX view_labels_expiry ON view_labels (expires);
+CREATE INDEX view_refusals_expiry ON view_refusals (expires);
+CREATE INDEX view_questions_expiry ON view_questions (expires);
+CREATE INDEX view_models_expiry ON view_models (expires);
+CREATE INDEX view_sightings_by_change ON view_sightings (site);
+CREATE INDEX view_sightings_by_identity ON view_sightings (identity, start);
+CREATE INDEX view_sightings_by_time ON view_sightings (site, start, stop);
+CREATE INDEX view_sightings_by_camera ON view_sightings (site, camera, start, stop);
+CREATE INDEX view_sightings_by_track ON view_sightings (site, camera, track);
+CREATE INDEX view_sightings_moved ON view_sightings (site) WHERE moved;
+CREATE INDEX view_crops_by_root ON view_crops (root);
+CREATE INDEX view_crops_by_time ON view_crops (site, time);
+CREATE TRIGGER view_crop_gone AFTER DELETE ON view_crops
+        BEGIN DELETE FROM view_crop_data WHERE number = old.number; END;
+CREATE UNIQUE INDEX view_erased_by_id ON view_erased (id, site);
+CREATE UNIQUE INDEX view_cameras_by_name ON view_cameras (site, camera);
+CREATE INDEX view_labels_by_a ON view_labels (a, b);
+CREATE INDEX view_labels_by_b ON view_labels (b);
+CREATE INDEX view_labels_by_origin ON view_labels (origin);
+CREATE INDEX view_labels_waiting ON view_labels (awaited) WHERE awaited IS NOT NULL;
+CREATE INDEX view_refusals_by_origin ON view_refusals (origin);
+CREATE UNIQUE INDEX view_questions_by_a ON view_questions (a, b);
+CREATE INDEX view_questions_by_b ON view_questions (b);
+CREATE INDEX view_questions_by_worth ON view_questions (site, open, worth);
+CREATE UNIQUE INDEX view_models_by_version ON view_models (site, version);
+DELETE FROM "sqlite_sequence";
+INSERT INTO "sqlite_sequence" VALUES('view_crops',2);
+INSERT INTO "sqlite_sequence" VALUES('view_sightings',2);
+COMMIT;
