@@ -1,5 +1,6 @@
 """Intel DL Streamer's messages, as `gvametaconvert` writes them: one frame each."""
 
+import hashlib
 import re
 from functools import partial
 
@@ -16,7 +17,8 @@ UNIX_FROM_S = 6e8
 # In local time, `system_timestamp` has a colon before its offset: 09:00:14.040:+0100.
 STRAY_COLON = re.compile(r":(?=[-+]\d{4}$)")
 # A camera's address often holds its password, and a camera's name goes into links, logs and metrics.
-SECRETS = re.compile(r"(?<=://)[^ ]*@|(?:pass|pwd|token|secret|key|auth|sig)\w{0,20}=[^&]*", re.IGNORECASE)
+LOGIN = re.compile(r"(?<=://)[^/]*@")
+SECRET = re.compile(r"((?:pass|pwd|token|secret|key|auth|sig)\w{0,20}=)([^&]*)", re.IGNORECASE)
 MAX_SOURCE = 2000
 
 
@@ -89,7 +91,12 @@ def _camera(message: _Message) -> str:
             return str(name)
     if not message.source:
         raise UnusableError("field", """the message names no camera: give gvametaconvert tags='{"camera": "NAME"}'""")
-    return SECRETS.sub("", message.source[:MAX_SOURCE])
+    return SECRET.sub(_masked, LOGIN.sub("", message.source[:MAX_SOURCE]))
+
+
+def _masked(secret: re.Match[str]) -> str:
+    """A stream's key may be all that tells two cameras apart, so a little of its hash stays."""
+    return f"{secret[1]}~{hashlib.sha256(secret[2].encode()).hexdigest()[:4]}"
 
 
 def _time(message: _Message) -> str | float | None:

@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import socket
 import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -26,20 +25,20 @@ def event(kind, time, box, snapshot_time, snapshot_box, **more):
 
 
 class Mosquitto:
-    def __init__(self, folder):
+    def __init__(self, folder, *more_config):
         self._program = shutil.which("mosquitto", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
         if not self._program:
             raise UnavailableError("mosquitto is not installed")
         (self.port,), self._config, self.log = free_ports(1), folder / "mosquitto.conf", folder / "mosquitto.log"
         run("mosquitto_passwd", "-b", "-c", folder / "passwords", *LOGIN.values())
         lines = [f"listener {self.port} 127.0.0.1", f"password_file {folder}/passwords", "user root", "log_type all"]
-        self._config.write_text("\n".join(lines) + "\n")
+        self._config.write_text("\n".join([*lines, *more_config]) + "\n")
         self.start()
 
     def start(self):
         with self.log.open("w") as log:
             self._process = subprocess.Popen([self._program, "-c", self._config], stderr=log)
-        eventually(self._listens, "Mosquitto", 60)
+        eventually(lambda: " running" in self.log.read_text(), "Mosquitto", 60)
 
     def stop(self):
         self._process.kill()
@@ -51,10 +50,6 @@ class Mosquitto:
     def publish(self, topic, *payloads):
         auth = {"username": LOGIN["user"], "password": LOGIN["password"]}
         multiple([(topic, each, 1, False) for each in payloads], "127.0.0.1", self.port, auth=auth)
-
-    def _listens(self):
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
 
 
 class FrigateServer(ThreadingHTTPServer):

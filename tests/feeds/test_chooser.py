@@ -35,12 +35,11 @@ def test_a_crop_is_sent_once_a_crossing_is_over():
     assert 5.5 <= extra < 6
 
 
-def test_the_last_crop_is_not_spoiled_by_later_drawing():
-    chooser, frame = Chooser("lobby", None, "BGR", 15), frame_with((BOX, RED))
-    for time in (0, 0.1):
-        chooser.choose(frame, time, [(BOX, "7", None)])
-    frame[:] = BLUE[::-1]
-    assert [shows(each.crop, RED) for each in chooser.finish()] == [True]
+def test_the_last_box_comes_with_a_crop_from_before_the_person_was_hidden():
+    chooser, moved = Chooser("lobby", None, "BGR", 15), (25, 40, 55, 120)
+    chooser.choose(frame_with((BOX, RED)), 0, [(BOX, "7", None)])
+    chooser.choose(frame_with((moved, BLUE)), 0.1, [(moved, "7", None)])
+    assert [(each.box, shows(each.crop, RED)) for each in chooser.finish()] == [(moved, True)]
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from reid_services.feeds.frigate_api import FrigateApi
 from reid_services.feeds.mqtt import subscription
 from reid_services.settings import ServiceSettings
 from tests.broker.deployment import REID
-from tests.broker.tools import or_skip
+from tests.broker.tools import free_ports, or_skip, run
 from tests.feeds.frigate_site import LOGIN, FrigateServer, Mosquitto, event
 from tests.feeds.scenes import BLUE, RED, shows
 
@@ -110,6 +110,23 @@ def test_a_refusing_or_absent_broker_is_named_without_the_password(mosquitto):
         with pytest.raises(ReidError, match=cause) as raised, subscription(address, "x", ServiceSettings(), TLS):
             pass
         assert "wrong" not in str(raised.value)
+        mosquitto.stop()
+
+
+def test_a_broker_behind_tls_must_be_trusted(tmp_path):
+    (port,), key, certificate = free_ports(1), tmp_path / "key.pem", tmp_path / "certificate.pem"
+    request = "openssl req -x509 -nodes -newkey ed25519 -subj /CN=broker -addext subjectAltName=IP:127.0.0.1"
+    or_skip(lambda: run(*request.split(), "-keyout", key, "-out", certificate))
+    secure = f"listener {port} 127.0.0.1", f"certfile {certificate}", f"keyfile {key}"
+    mosquitto, address = or_skip(lambda: Mosquitto(tmp_path, *secure)), urlsplit(f"mqtts://127.0.0.1:{port}")
+    settings = ServiceSettings(mqtt_username=LOGIN["user"], mqtt_password=LOGIN["password"])
+    try:
+        with pytest.raises(ReidError, match="CERTIFICATE_VERIFY"), subscription(address, "x", settings, TLS):
+            pass
+        with subscription(address, "x", settings, ssl.create_default_context(cafile=certificate)) as waiting:
+            mosquitto.publish("x", b"hello")
+            assert waiting.get(timeout=60).data == b"hello"
+    finally:
         mosquitto.stop()
 
 

@@ -1,13 +1,16 @@
 import json
 import socket
 import time
+from collections import Counter
 
 import numpy as np
 import pytest
 from msgspec import structs
 
 from reid.events import Observation
+from reid.messages import Detection
 from reid_services.feeds.courier import Courier
+from reid_services.feeds.outlets import send_live
 from reid_services.kafka.clients import confirm, new_admin, new_producer
 from reid_services.publisher import Publisher
 from tests.broker.conftest import bootstrap, broker, deployment  # noqa: F401
@@ -92,6 +95,14 @@ def test_a_recording_is_fed_to_kafka_as_it_is_printed(site, tmp_path):
     assert site.messages("detections") == printed != []
 
 
+def test_a_live_feed_says_what_it_sent(site):
+    counts = Counter()
+    send_live([Detection("door", 100, track="a", embedding=[1, 2])], counts, site.settings)
+    assert counts["detections"] + counts["detections dropped"] == 1
+    (sent,) = eventually(lambda: site.messages("detections"), "the message")
+    assert sent == {"camera": "door", "time": 100, "track": "a", "embedding": [1, 2]}
+
+
 def test_a_topic_of_the_users_own_need_not_be_keyed(site):
     topic = f"theirs.{site.settings.prefix}.labels"
     with new_admin(site.settings) as admin:
@@ -118,3 +129,7 @@ def test_a_topic_of_the_users_own_need_not_be_keyed(site):
     assert len({(each.track, each.sighting) for each in seen}) == 2
     assert sorted({each.time for each in seen}) == list(range(sent_at, sent_at + 8))
     assert server.metric("reid_other_objects_total") == 8
+
+    server.stop()
+    moved = site.serve("embedder", detections_topic=f"{topic}.other", format="dlstreamer", partitions=3)
+    eventually(lambda: moved.said("needs a new prefix"), "the refusal of another topic's offsets")

@@ -156,7 +156,8 @@ def test_a_stream_with_no_clock_is_dated_by_its_first_record_and_again_when_it_r
     ("source", "camera"),
     [
         ("rtsp://admin:p@ss@cam/live?channel=2", "rtsp://cam/live?channel=2"),
-        ("http://cam/video?Password=hunter2&channel=2", "http://cam/video?&channel=2"),
+        ("http://cam/video?Password=hunter2&channel=2", "http://cam/video?Password=~f52f&channel=2"),
+        ("rtsp://cam/live?user=a@b", "rtsp://cam/live?user=a@b"),
         ("file:///videos/passage.mp4", "file:///videos/passage.mp4"),
     ],
 )

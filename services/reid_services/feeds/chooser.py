@@ -20,13 +20,13 @@ LOST_S = 1.0
 
 @dataclass
 class _Latest:
-    """A track's latest box."""
+    """A track's latest box, and the crop that was last sent of it."""
 
     time: float
     box: Pixels
     score: float | None
-    crop: Picture
-    sent_at: float
+    crop: str = ""
+    sent_at: float = -math.inf
 
 
 class Chooser:
@@ -50,10 +50,10 @@ class Chooser:
                 self.counts["unusable"] += 1
                 continue
             present.add(track)
-            sent_at = self._latest[track].sent_at if track in self._latest else -math.inf
-            latest = self._latest[track] = _Latest(time, box, score, cut(frame, box), sent_at)
-            if self._is_chosen(track, latest, frame) or abs(time - sent_at) >= min(HEARTBEAT_S, self._gap / 2):
-                latest.sent_at = time
+            latest = self._latest.setdefault(track, _Latest(time, box, score))
+            latest.time, latest.box, latest.score = time, box, score
+            if self._is_chosen(track, latest, frame) or abs(time - latest.sent_at) >= min(HEARTBEAT_S, self._gap / 2):
+                latest.crop, latest.sent_at = as_base64(cut(frame, box), self._channels), time
                 chosen.append(self._detection(track, latest))
         lost = [track for track, latest in self._latest.items() if abs(time - latest.time) >= LOST_S]
         return [*self._last_boxes(lost), *chosen]
@@ -71,12 +71,15 @@ class Chooser:
         return step.chosen
 
     def _last_boxes(self, tracks: list[str]) -> Iterator[Detection]:
-        """Without `end`, since a tracker often finds a lost track again."""
+        """With the crop before: a person who is being lost is half hidden, and would look like somebody else.
+
+        They have no `end`, since a tracker often finds a lost track again.
+        """
         for track in tracks:
             latest = self._latest.pop(track)
             if latest.sent_at != latest.time:
                 yield self._detection(track, latest)
 
     def _detection(self, track: str, latest: _Latest) -> Detection:
-        crop = as_base64(latest.crop, self._channels)
-        return Detection(self._camera, write_time(latest.time), self._site, track, crop, None, latest.box, latest.score)
+        time = write_time(latest.time)
+        return Detection(self._camera, time, self._site, track, latest.crop, box=latest.box, score=latest.score)

@@ -31,12 +31,11 @@ def clip(box: Sequence[float], frame: Picture) -> Pixels | None:
 
 
 def cut(frame: Picture, box: Pixels) -> Picture:
-    """A copy, which outlives whatever is later drawn on the frame."""
     left, top, right, bottom = box
     crop = frame[top:bottom, left:right]
     scale = MAX_SIDE / max(crop.shape[:2])
     if scale >= 1:
-        return crop.copy()
+        return crop
     size = [max(round(side * scale), MIN_SIDE) for side in (right - left, bottom - top)]
     return np.asarray(cv2.resize(np.ascontiguousarray(crop), size, interpolation=cv2.INTER_AREA), np.uint8)
 

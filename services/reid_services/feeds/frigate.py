@@ -132,6 +132,7 @@ def follow_frigate(
     events = FrigateEvents(FrigateApi(url, settings, tls), settings, site, counts)
     topic = (unquote(address.path).strip("/") or "frigate").removesuffix("/events") + "/events"
     with subscription(address, topic, settings, tls) as waiting, stop_signals() as stopping:
+        swept_at = time.monotonic()
         while not stopping.is_set():
             try:
                 yield from events.take(*waiting.get(timeout=POLL_S), time.monotonic())
@@ -140,4 +141,6 @@ def follow_frigate(
             except UnusableError as error:
                 counts["unusable events"] += 1
                 log.warning("an event on %s cannot be used: %s", topic, error)
-            yield from events.heartbeats(time.monotonic())
+            if time.monotonic() - swept_at >= POLL_S:
+                swept_at = time.monotonic()
+                yield from events.heartbeats(swept_at)
