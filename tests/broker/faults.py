@@ -86,7 +86,7 @@ class Audit(NamedTuple):
     problems: list[str]
 
 
-def run_faults(broker, folder, faults, seed, rate=40, report=lambda _: None):
+def run_faults(broker, folder, faults, seed, rate=25, report=lambda _: None):
     """`faults` are names from FAULTS."""
     duration_s = (len(faults) + 2) * LONGEST_FAULT_S * rate / 4
     known, messages = traffic.sites(2, labels=round(duration_s / 30), duration_s=duration_s, seed=seed)
@@ -100,6 +100,8 @@ def run_faults(broker, folder, faults, seed, rate=40, report=lambda _: None):
         saboteur.await_recovery()
         sent = sender.finish()
         deployment.settle(seconds=600)
+        for server in deployment.servers:
+            server.stop()
         return audit(deployment, known, sent)
 
 
@@ -107,7 +109,9 @@ def audit(deployment, known, sent):
     settings, events, links = deployment.settings, deployment.events(), deployment.messages("links")
     undisturbed = traffic.embedded(settings, sent)
     expected_links = traffic.links_in(undisturbed)
-    expected_events = Embedder(settings, Store(), None).handle([traffic.as_raw(message) for message in sent])
+    expected_events = Embedder(settings, Store(), NotImplementedError).handle(
+        [traffic.as_raw(message) for message in sent]
+    )
     ours, theirs = (_last_links(each) for each in (links, expected_links))
     versions = Counter((model.site, model.version) for model in deployment.models())
     labels = Counter(message["site"] for message in sent if "same" in message)

@@ -112,7 +112,7 @@ class Broker:
             self._certify(name, *signed, "-addext", "subjectAltName=IP:127.0.0.1")
         both = [(self.folder / f"broker.{part}").read_text() for part in ("key", "pem")]
         (self.folder / "broker.both").write_text("".join(both))
-        users = " ".join(f'user_{name}="{PASSWORD}"' for name in ("admin", "embedder", "trainer", "matcher", "nobody"))
+        users = " ".join(f'user_{name}="{PASSWORD}"' for name in ("admin", "embedder", "trainer", "matcher", "console"))
         return SECURE_PROPERTIES.format(folder=self.folder, security="org.apache.kafka.common.security", users=users)
 
     def _certify(self, name, *options):

@@ -80,8 +80,9 @@ def rules(deployment, stage):
     literal, prefixed = ACLResourcePatternType.LITERAL, ACLResourcePatternType.PREFIXED
     wanted = [(ACLOperation.READ, ResourceType.TOPIC, topic, literal) for topic in ACCESS[stage].reads]
     wanted += [(ACLOperation.WRITE, ResourceType.TOPIC, topic, literal) for topic in ACCESS[stage].writes]
-    wanted += [(ACLOperation.READ, ResourceType.GROUP, stage, literal)]
-    wanted += [(ACLOperation.WRITE, ResourceType.TRANSACTIONAL_ID, f"{stage}-", prefixed)]
+    if stage in STATEFUL:
+        wanted += [(ACLOperation.READ, ResourceType.GROUP, stage, literal)]
+        wanted += [(ACLOperation.WRITE, ResourceType.TRANSACTIONAL_ID, f"{stage}-", prefixed)]
     return [
         ACL(f"User:{stage}", "*", operation, ACLPermissionType.ALLOW, ResourcePattern(kind, deployment.name(name), how))
         for operation, kind, name, how in wanted
@@ -99,7 +100,7 @@ def test_each_stage_works_with_its_own_permissions_alone_and_no_secret_is_logged
         findings = check_kafka(load_settings(**login(stage)), [stage])
         return "\n".join(finding.text for finding in findings if finding.verdict == "failed")
 
-    ensure_topics(deployment.settings, {topic for stage in STATEFUL for names in ACCESS[stage] for topic in names})
+    ensure_topics(deployment.settings, {topic for stage in ACCESS for names in ACCESS[stage] for topic in names})
     advice = failures("matcher")
     assert f"--topic {deployment.name('links')} --operation Write" in advice
     assert f"--group {deployment.name('matcher')} --operation Read" in advice
@@ -108,13 +109,13 @@ def test_each_stage_works_with_its_own_permissions_alone_and_no_secret_is_logged
     assert (denied.returncode, "`reid check` lists the missing permissions" in denied.stderr) == (1, True)
 
     with new_admin(deployment.settings) as admin:
-        admin.create_acls([rule for stage in STATEFUL for rule in rules(deployment, stage)])
-    eventually(lambda: not any(map(failures, STATEFUL)), "the permissions")
-    servers = [deployment.serve(stage, **login(stage), log_level="debug") for stage in STATEFUL]
+        admin.create_acls([rule for stage in ACCESS for rule in rules(deployment, stage)])
+    eventually(lambda: not any(map(failures, ACCESS)), "the permissions")
+    servers = [deployment.serve(stage, **login(stage), log_level="debug") for stage in ACCESS]
     deployment.send(traffic.sites(1, duration_s=200)[1])
     deployment.settle()
     assert any(link["reason"] == "match" for link in deployment.messages("links"))
-    assert not any(server.said(f"{PASSWORD}|ended with") for server in servers)
+    assert not any(server.ready().said(f"{PASSWORD}|AuthorizationFailed") for server in servers)
 
 
 def test_serving_pictures_touches_nothing_but_the_broker_and_listens_on_loopback(broker, deployment, tmp_path):

@@ -86,14 +86,16 @@ def test_prometheus_finds_data_for_every_panel_and_alert(programs, deployment, t
     queries = {side for condition in conditions for side in condition.split(" or ")}
     queries |= {target["expr"].replace("$__rate_interval", "1m") for panel in PANELS for target in panel["targets"]}
 
+    # Debian's build would take the system's configuration and storage.
+    own_files = f"--config.file={tmp_path}/prometheus.yml", f"--storage.tsdb.path={tmp_path}/data"
     cameras = SERVICES["cameras"]
     environment = deployment.environment(**settings_of("cameras"))
     environment["PATH"] = f"{REID.parent}{os.pathsep}{environment['PATH']}"
     with (
-        running(programs / "prometheus", f"--web.listen-address={address}", cwd=tmp_path),
+        running(programs / "prometheus", f"--web.listen-address={address}", *own_files),
         running(*cameras["entrypoint"], *cameras["command"], env=environment),
     ):
-        eventually(lambda: values("sum(reid_crops_total) > 0 and sum(rate(reid_links_total[1m])) > 0"), "links", 400)
+        eventually(lambda: values("sum(reid_crops_total) > 0 and sum(rate(reid_links_total[1m])) > 0"), "links", 240)
         with contextlib.suppress(TimeoutError):
             eventually(lambda: all(map(values, queries)), "every query", 60)
         assert [query for query in queries if not values(query)] == []

@@ -47,5 +47,6 @@ def log_as_json(stage: str, level: str = "info") -> None:
     handler.addFilter(Repeats())
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.captureWarnings(True)
+    logging.getLogger("kafka.net.selector").setLevel(logging.ERROR)  # It warns whenever a stage keeps Python busy.
     for package in ("reid", "reid_services"):
         logging.getLogger(package).setLevel(level.upper())
