@@ -150,7 +150,7 @@ class Deployment(contextlib.AbstractContextManager):
         wholes = (readers[record.partition].add(record) for record in self.records("models"))
         return [whole for whole in wholes if isinstance(whole, Model)]
 
-    def settle(self, stages=STATEFUL, seconds=120):
+    def settle(self, stages=STATEFUL, seconds=240):
         """Wait until the stages have committed all that has been sent so far."""
         first, later = [each for each in stages if each == "embedder"], [each for each in stages if each != "embedder"]
         behind = lagging(self.settings, first, ["detections", "labels", "commands"], seconds)

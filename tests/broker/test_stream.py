@@ -18,6 +18,11 @@ from tests.broker.tools import eventually
 KNOWN, MESSAGES = traffic.sites(2, labels=6, duration_s=400)
 
 
+class NotText(str):
+    def encode(self, *_):
+        return b"\xff" * len(self)
+
+
 def write_lines(path, messages):
     path.write_text("".join(json.dumps(message) + "\n" for message in messages))
     return path
@@ -72,6 +77,9 @@ def test_poisonous_records_are_rejected_and_block_nothing(running):
         Record(topic, b"junk", b"0 junk", partition=0) for topic in ("labels", "commands", "sightings", "models")
     ]
     running.produce(records)
+    # Kafka's client cannot so much as read a header whose name is not UTF-8.
+    records += [Record("detections", b"{}", headers=[(NotText("name"), b"")], partition=0)]
+    running.produce(records[-1:])
     # What a sender has taken back is never seen, and its markers hold nothing up.
     producer = new_producer(running.settings, transactional_id=running.name("camera"))
     producer.init_transactions()
@@ -86,7 +94,7 @@ def test_poisonous_records_are_rejected_and_block_nothing(running):
     running.settle()
     rejected = sorted(each["origin"].split(".")[1].partition("[")[0] for each in running.messages("rejected"))
     assert rejected == sorted(record.topic for record in records)
-    assert not any(event.site == "aborted" for event in running.events())
+    assert not any(b"aborted" in record.value for record in running.records("sightings"))
     assert running.servers[0].metric("reid_stage_restarts_total") == 0
 
 

@@ -1,5 +1,7 @@
 """Topics, their retention, and `reid check`."""
 
+import json
+
 import pytest
 
 from reid.errors import ReidError
@@ -44,6 +46,15 @@ def test_an_administrator_s_topics_are_used_as_they_are(deployment):
     (warning,) = complaints(deployment)
     assert warning.verdict == "warning"
     assert "retention.ms=1234567" in warning.text
+
+
+def test_a_line_that_is_too_large_for_the_topic_is_reported_and_the_rest_are_sent(deployment, tmp_path):
+    create(deployment, "detections", 1, max_message_bytes="1000000")
+    lines = [json.dumps({"camera": str(n), "crop": "a" * size}) for n, size in enumerate((9, 2**21, 9, 2**23, 9))]
+    (file := tmp_path / "lines").write_text("\n".join(lines))
+    said = deployment.command("send", file).stderr
+    assert all(part in said for part in ("line 2: not sent", "line 4: not sent", "sent 3 detections")), said
+    assert [message["camera"] for message in deployment.messages("detections")] == ["0", "2", "4"]
 
 
 def test_topics_that_would_lose_data_fail_the_check(deployment):

@@ -83,7 +83,7 @@ def free_ports(count):
     return ports
 
 
-def eventually(probe, what, seconds=120):
+def eventually(probe, what, seconds=240):
     """The probe's first true result."""
     deadline = time.monotonic() + seconds
     while not (result := probe()):

@@ -95,7 +95,7 @@ def test_prometheus_finds_data_for_every_panel_and_alert(programs, deployment, t
         running(programs / "prometheus", f"--web.listen-address={address}", *own_files),
         running(*cameras["entrypoint"], *cameras["command"], env=environment),
     ):
-        eventually(lambda: values("sum(reid_crops_total) > 0 and sum(rate(reid_links_total[1m])) > 0"), "links", 240)
+        eventually(lambda: values("sum(reid_crops_total) > 0 and sum(rate(reid_links_total[1m])) > 0"), "links")
         with contextlib.suppress(TimeoutError):
             eventually(lambda: all(map(values, queries)), "every query", 60)
         assert [query for query in queries if not values(query)] == []

@@ -1,7 +1,5 @@
 """`reid send`: files to Kafka."""
 
-from collections import Counter
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -20,27 +18,13 @@ def send(
     config: Config = None,
 ) -> None:
     """Publish detections, and labels at their times, to the topics."""
-    from reid.events import Raw
-    from reid.messages import MAX_MESSAGE_BYTES
     from reid_services.files import read_files
     from reid_services.kafka.sending import send_messages
     from reid_services.settings import load_settings
 
     settings = load_settings(config, bootstrap=bootstrap, prefix=prefix, detections_topic=topic, format=format)
-    counts: Counter[str] = Counter()
-
-    def sendable(messages: Iterator[Raw]) -> Iterator[Raw]:
-        for raw in messages:
-            if len(raw.data) > MAX_MESSAGE_BYTES:
-                echo(
-                    f"{raw.origin}: not sent, since it is over the limit of {MAX_MESSAGE_BYTES // 2**20} MiB", err=True
-                )
-            else:
-                counts[raw.kind] += 1
-                yield raw
-
     topics = ["detections", "labels"] if labels else ["detections"]
-    send_messages(settings, topics, sendable(read_files(file, labels, settings)))
+    counts = send_messages(settings, topics, read_files(file, labels, settings))
     echo(f"sent {counts['detection']:,} detections and {counts['label']:,} labels", err=True)
     if not counts:
         raise Exit(1)

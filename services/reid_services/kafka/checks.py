@@ -1,6 +1,8 @@
 """What `reid check` asks of the broker. It changes no topic, and disturbs no running stage."""
 
+import time
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
 from kafka import KafkaAdminClient
@@ -16,10 +18,17 @@ from kafka.errors import (
     for_code,
 )
 
+from reid.errors import ReidError
 from reid_services.kafka import topics
-from reid_services.kafka.clients import TIMEOUT_MS, explained, new_admin, new_producer
+from reid_services.kafka.clients import explained, new_admin, new_producer
 from reid_services.kafka.topics import ACCESS, full_name
 from reid_services.settings import ServiceSettings
+
+COORDINATOR_S = 45  # A new cluster makes its topics of offsets and of transactions when it is first asked.
+FEW_BROKERS = (
+    "With fewer than three brokers, set offsets.topic.replication.factor, transaction.state.log.replication.factor "
+    "and transaction.state.log.min.isr to 1 on the broker"
+)
 
 
 class Finding(NamedTuple):
@@ -97,31 +106,29 @@ def _check_config(admin: KafkaAdminClient, name: str, wanted: dict[str, str]) ->
 
 def _check_group(admin: KafkaAdminClient, group: str) -> Finding:
     """Leaving a group takes the same permission as joining it, and a member that never was disturbs nobody."""
-    try:
-        admin.remove_group_members(group, [MemberToRemove("reid-check")])
-    except AuthorizationError:
-        return _denied(f"group {group}", f"--group {group} --operation Read")
-    except (UnknownMemberIdError, GroupIdNotFoundError):
-        pass
-    except RetriableError as error:
-        return Finding("warning", f"group {group} cannot be checked yet ({error}); try again in a moment")
-    return Finding("ok", f"group {group}")
+    deadline = time.monotonic() + COORDINATOR_S
+    while True:
+        try:
+            with suppress(UnknownMemberIdError, GroupIdNotFoundError):
+                admin.remove_group_members(group, [MemberToRemove("reid-check")])
+            return Finding("ok", f"group {group}")
+        except AuthorizationError:
+            return _denied(f"group {group}", f"--group {group} --operation Read")
+        except RetriableError as error:
+            if time.monotonic() > deadline:
+                raise ReidError(f"group {group} has no coordinator ({error}). {FEW_BROKERS}") from None
+            time.sleep(0.5)
 
 
 def _check_transactions(settings: ServiceSettings, group: str) -> Finding:
-    producer = new_producer(settings, transactional_id=f"{group}-check", max_block_ms=TIMEOUT_MS)
+    producer = new_producer(settings, transactional_id=f"{group}-check", max_block_ms=1000 * COORDINATOR_S)
     try:
         producer.init_transactions()
     except AuthorizationError:
         rule = f"--transactional-id {group}- --resource-pattern-type prefixed --operation Write"
         return _denied(f"transactions of {group}", rule)
     except KafkaError as error:
-        return Finding(
-            "failed",
-            f"transactions of {group} do not start ({error}). With fewer than three brokers, set "
-            "transaction.state.log.replication.factor, transaction.state.log.min.isr and "
-            "offsets.topic.replication.factor to 1 on the broker",
-        )
+        raise ReidError(f"transactions of {group} do not start ({error}). {FEW_BROKERS}") from None
     finally:
         producer.close(timeout=1)
     return Finding("ok", f"transactions of {group}")

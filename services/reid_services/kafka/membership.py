@@ -18,11 +18,6 @@ class Term(NamedTuple):
     # Noted at the assignment. Asked for later, it may be a dropped member's blank, which the broker does not fence.
     metadata: Any
 
-    def follows(self, earlier: "Term") -> bool:
-        """If so, nobody else can have held a partition that is in both."""
-        before, now = earlier.metadata, self.metadata
-        return (now.member_id, now.generation_id) == (before.member_id, before.generation_id + 1)
-
 
 class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
     """Its consumer fetches nothing, so its questions never queue behind a long poll."""
@@ -31,6 +26,8 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
         self._settings = settings
         self._group = group
         self._term: Term | None = None
+        self._next_generation: tuple[str, int] | None = None
+        self._unbroken: frozenset[int] = frozenset()
         self._consumer = new_consumer(
             settings,
             group_id=group,
@@ -52,7 +49,17 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
         self._consumer._coordinator.request_rejoin()
 
     def on_partitions_assigned(self, assigned: set[TopicPartition]) -> None:
-        self._term = Term(frozenset(each.partition for each in assigned), self._consumer.group_metadata())
+        metadata = self._consumer.group_metadata()
+        self._term = Term(frozenset(each.partition for each in assigned), metadata)
+        # Only from one generation to the very next is it sure that nobody else has held a partition.
+        follows = (metadata.member_id, metadata.generation_id) == self._next_generation
+        self._unbroken &= self._term.partitions if follows else frozenset()
+        self._next_generation = metadata.member_id, metadata.generation_id + 1
+
+    def take_unbroken(self, term: Term) -> frozenset[int]:
+        """The partitions that have been this worker's ever since it last asked."""
+        unbroken, self._unbroken = self._unbroken, term.partitions
+        return unbroken
 
     def take_over(self, partitions: frozenset[int]) -> KafkaProducer:
         """A producer named after the lowest partition.

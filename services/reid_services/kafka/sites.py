@@ -2,8 +2,11 @@
 
 import logging
 import math
+import os
 import time
 from typing import Any
+
+from threadpoolctl import threadpool_limits
 
 from reid.messages import Rejected
 from reid.model import Model
@@ -34,6 +37,8 @@ class SiteWorker(Worker):
         super().__init__(service)
         self.merges: dict[int, Merge] = {}
         self._fed = False  # Since the last commit.
+        # BLAS's threads spin while they wait for each other, which is ruinous on cores that other stages are using.
+        threadpool_limits(min(max((os.cpu_count() or 1) // 2, 1), 4) if self.stage == "trainer" else 1)
 
     def adopt(self, fresh: set[int]) -> None:
         self.merges = {partition: merge for partition, merge in self.merges.items() if partition in self.tasks}

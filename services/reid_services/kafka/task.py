@@ -10,7 +10,7 @@ from typing import Any
 
 from kafka import OffsetAndMetadata, TopicPartition
 
-from reid.errors import ReidError
+from reid.errors import ReidError, UnusableError
 from reid.messages import Rejected
 from reid.store import Store
 from reid_services.kafka.inbox import Queue
@@ -36,9 +36,9 @@ class Task:
         try:
             outputs: list[Any] = self.stage.handle(messages)
             self.state.flush()
-        except NOT_THE_MESSAGES_FAULT:
-            raise
         except Exception as error:
+            if isinstance(error, NOT_THE_MESSAGES_FAULT) and not isinstance(error, UnusableError):
+                raise
             self.state.roll_back()
             self.stage = self._build(self.state.store)
             if half := len(messages) // 2:

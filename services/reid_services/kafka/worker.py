@@ -117,10 +117,17 @@ class Worker(ABC):
             self.service.advance("joining its group")
         elif term is not self._term:
             self._begin(term)
+            return False  # The group may have changed again meanwhile.
         return term is not None
 
+    def _stay_in_group(self) -> None:
+        """A restore can take longer than the group waits for a member, and must not hold up the others' rebalance."""
+        self.service.advance("restoring its state")
+        while self.membership.term() is None and not self.service.stopping.is_set():
+            self.service.advance("joining its group")
+
     def _begin(self, term: Term) -> None:
-        kept = term.partitions & self.tasks.keys() if self._term and term.follows(self._term) else set()
+        kept = self.membership.take_unbroken(term)
         self._term = term
         self.tasks = {partition: self.tasks[partition] for partition in kept}
         self._inbox.keep(queue for task in self.tasks.values() for queue in task.queues)
@@ -130,7 +137,7 @@ class Worker(ABC):
 
         started = time.monotonic()
         fresh = set(term.partitions - kept)
-        states = restore_states(self.settings, self.stage, fresh, lambda: self.service.advance("restoring its state"))
+        states = restore_states(self.settings, self.stage, fresh, self._stay_in_group)
         for partition, state in states.items():
             self.tasks[partition] = Task(state, self.build, self._open_inputs(partition, state))
         self.adopt(fresh)
