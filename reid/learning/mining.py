@@ -12,6 +12,8 @@ from reid.learning.mixture import TELLING, Mixture
 from reid.learning.traffic import Traffic
 from reid.linking.gallery import Gallery
 from reid.model import Model
+from reid.model.calibration import Calibration
+from reid.model.travel import GAP_EDGES, Travel
 from reid.settings import Settings
 from reid.site.sightings import Sighting, Sightings
 from reid.store import Store
@@ -20,6 +22,9 @@ MOST_SIGHTINGS = 20_000
 PAIRS_AT_ONCE = 2**20
 LEAST_PROBABILITY = 0.5
 PARTNERS = 3
+SURE = 0.9
+BROKEN_TRACK_GAP = int(GAP_EDGES.searchsorted(20))
+LEAST_PRIOR = 0.01
 RARE_ODDS = 0.003
 
 
@@ -60,9 +65,15 @@ class Miner:
         order[rows] = np.arange(len(rows))
         for start in range(0, len(rows), step):
             pairs += self._study(rows[start : start + step], order, model)
+        return pairs
+
+    def findings(self) -> tuple[Calibration, Travel]:
         self._traffics.put("", self.traffic)
         self._mixtures.put("", self.mixture)
-        return pairs
+        return self.mixture.calibration((self.gallery.cohort.level, self.gallery.cohort.spread)), self.traffic.travel()
+
+    def renew_cohort(self) -> None:
+        self.gallery.renew_cohort(self.mixture.same_camera)
 
     def erase(self, id: str) -> None:
         if id in self.gallery:
@@ -88,21 +99,29 @@ class Miner:
         chance = odds / (1 + odds)
 
         hit, cameras = chance[counted], gallery.column("camera")
-        told = hit * (likeness[counted] > TELLING) / self.mixture.telling_share()
-        self.traffic.add(cameras[rows], pairs.origin[counted], pairs.destination[counted], pairs.gap[counted], told)
+        telling, share = likeness[counted] > TELLING, self.mixture.telling_share()
+        told = hit * telling / share
+        self.traffic.add_sightings(cameras[rows], int(np.count_nonzero(chance.max(axis=1) > LEAST_PROBABILITY)))
+        self.traffic.add_pairs(pairs.origin[counted], pairs.destination[counted], pairs.gap[counted], told)
         # Strangers are best studied where few matches hide among them.
-        self.mixture.add(len(rows), likeness[counted], (1 - hit) / (1 + prior[counted] / RARE_ODDS), hit)
-        return [pair for row, chances in zip(rows, chance, strict=True) for pair in self._partners(row, chances)]
+        stranger, alone = (1 - hit) / (1 + prior[counted] / RARE_ODDS), (pairs.origin == pairs.destination)[counted]
+        self.mixture.add(len(rows), likeness[counted], stranger, hit)
+        apart = pairs.gap[counted] > BROKEN_TRACK_GAP
+        unlevelled = likeness[counted] + gallery.cohort.same_camera * alone
+        self.mixture.level_cameras(len(rows), unlevelled[apart], alone[apart])
+        return [pair for each in zip(rows, chance, prior, strict=True) for pair in self._partners(*each)]
 
-    def _partners(self, row: int, chances: Floats) -> list[Pair]:
+    def _partners(self, row: int, chances: Floats, priors: Floats) -> list[Pair]:
         """The best at each of a few cameras. The sighting joins the very best, for the sake of the cohort alone."""
         gallery, best = self.gallery, {}
         likely = np.flatnonzero(chances > LEAST_PROBABILITY)
-        for other in likely[np.argsort(-chances[likely], kind="stable")].tolist():
+        likely = likely[np.argsort(-chances[likely], kind="stable")]
+        # Looks alone may not choose a pair to teach from, or lookalikes would be taught to look more alike still.
+        for other in likely[priors[likely] >= LEAST_PRIOR].tolist():
             camera = gallery.columns["camera"][other]
             best.setdefault(camera, Pair(gallery.ids[row], gallery.ids[other], float(chances[other])))
         partners = list(best.values())[:PARTNERS]
-        if partners:
+        if partners and partners[0].probability > SURE:
             self._seat(partners[0].a, gallery.identity[partners[0].b])
         return partners
 

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Struct, field
 from scipy.special import expit, ndtr
 
-from reid.arrays import Floats
+from reid.arrays import Flags, Floats, Integers
 from reid.model.calibration import LIKENESS_STEP, LIKENESSES, Calibration
 
 HALF_LIFE = 1000  # In sightings.
@@ -16,13 +16,18 @@ TELLING = LIKENESS_STEP / 2
 # Above that, strangers' likeness has a Lomax tail. Its scale is learned, but not from far out, where matches hide.
 TAIL_SHAPE, TAIL_END = 0.1, 2.5
 # What is believed before the site has shown anything, and how firmly.
-FIRST_TAIL_SHARE, FIRST_TAIL_MEAN, TAIL_TRUST = 0.03, 0.5, 20.0
+FIRST_TAIL_SHARE, FIRST_TAIL_MEAN, TAIL_TRUST = 0.025, 0.33, 20.0
 FIRST_MATCH, FIRST_MATCH_DOUBT = 0.9, 0.4
+FIRST_SAME_CAMERA, CAMERA_TRUST, LIKEST = 0.6, 50.0, 0.001
 LEAST_SLOPE = 1.0
 ODD_MATCHES = 0.003  # The share that look like strangers.
 
 _EDGES = LIKENESSES[:-1] + LIKENESS_STEP / 2
 _TAIL = int(LIKENESSES.searchsorted(TELLING))
+
+
+def _bins(likeness: Floats) -> Integers:
+    return np.clip((likeness - LIKENESSES[0]) / LIKENESS_STEP + 0.5, 0, len(LIKENESSES) - 1).astype(np.intp)
 
 
 def _shares(cumulative: Floats) -> Floats:
@@ -43,12 +48,24 @@ class Mixture(Struct):
 
     strangers: np.ndarray = field(default_factory=lambda: np.zeros(len(LIKENESSES)))
     matches: np.ndarray = field(default_factory=lambda: np.zeros(len(LIKENESSES)))
+    # Pairs at two cameras and at one, before the allowance for that.
+    by_cameras: np.ndarray = field(default_factory=lambda: np.zeros((2, len(LIKENESSES))))
+    same_camera: float = FIRST_SAME_CAMERA
 
     def add(self, sightings: int, likeness: Floats, as_strangers: Floats, as_matches: Floats) -> None:
-        kept = 0.5 ** (sightings / HALF_LIFE)
-        bins = np.clip((likeness - LIKENESSES[0]) / LIKENESS_STEP + 0.5, 0, len(LIKENESSES) - 1).astype(np.intp)
+        kept, bins = 0.5 ** (sightings / HALF_LIFE), _bins(likeness)
         self.strangers = kept * self.strangers + np.bincount(bins, as_strangers, len(LIKENESSES))
         self.matches = kept * self.matches + np.bincount(bins, as_matches, len(LIKENESSES))
+
+    def level_cameras(self, sightings: int, likeness: Floats, one_camera: Flags) -> None:
+        """Find the allowance that makes the likest pairs at one camera no more alike than those at two."""
+        counts = np.bincount(_bins(likeness) + len(LIKENESSES) * one_camera, minlength=self.by_cameras.size)
+        self.by_cameras = 0.5 ** (sightings / HALF_LIFE) * self.by_cameras + counts.reshape(2, -1)
+        totals = self.by_cameras.cumsum(axis=1)
+        if pairs := totals[:, -1].min():
+            likest = 1 - min(max(LIKEST, 5 / pairs), 0.5)
+            two, one = (np.interp(likest * total[-1], total, LIKENESSES) for total in totals)
+            self.same_camera = float(np.average([max(one - two, 0), FIRST_SAME_CAMERA], weights=[pairs, CAMERA_TRUST]))
 
     def telling_share(self) -> float:
         """Of matches."""
@@ -63,7 +80,7 @@ class Mixture(Struct):
         log_ratios[[0, -1]] = log_ratios[[1, -2]]
         log_ratios[zero:] = np.maximum.accumulate(log_ratios[zero:])
         log_ratios[zero::-1] = np.minimum.accumulate(log_ratios[zero::-1])
-        return Calibration(log_ratios + ramp, float(_MEANS[mean, 0]), usual_crowd)
+        return Calibration(log_ratios + ramp, float(_MEANS[mean, 0]), usual_crowd, self.same_camera)
 
     def _likeliest_mean(self) -> int:
         fit = np.log(_MATCHES[:, _TAIL:] / _TELLING_SHARES[:, None]) @ self.matches[_TAIL:]

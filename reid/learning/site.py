@@ -123,13 +123,14 @@ class SiteTrainer(SiteFollower[Model]):
         if fresh:
             self._take_in(fresh)
         if self.latest and fresh:
-            miner.gallery.renew_cohort()
+            miner.renew_cohort()
             self._teach(miner.study([sighting.id for sighting in fresh], self.latest), self.latest.lens.means)
         if lens or schedule.lens_is_due(self.now):
             if model := self._fit(settle):
                 self._issue(model)
         elif self.latest:
-            self._issue(structs.replace(self.latest, version=schedule.version + 1))
+            calibration, travel = miner.findings()
+            self._issue(structs.replace(self.latest, version=schedule.version + 1, calibration=calibration, travel=travel))
         self._schedules.put("", schedule)
         self._notebook.put("", self._notes)
 
@@ -159,7 +160,7 @@ class SiteTrainer(SiteFollower[Model]):
                 self.sums.add(f"self {pair.a} {pair.b}", "taught", row, pair.probability)
 
     def _fit(self, settle: bool) -> Model | None:
-        """The next model, but for its calibration and travel times. A lens that fails the check keeps the old scorer."""
+        """A lens that fails the check keeps the old scorer."""
         schedule, prior, space = self._schedule, self._prior, self.front.space
         if prior and space and prior.space != space:
             raise ReidError(
@@ -187,16 +188,12 @@ class SiteTrainer(SiteFollower[Model]):
                     lens = kept
                     self._counts["refused_models"] += 1
         self._miner.gallery.focus(lens)
-        self._miner.gallery.renew_cohort()
+        self._miner.renew_cohort()
         taught = statistics.pairs - labelled if statistics else 0.0
-        calibration, travel = self._miner.mixture.calibration((0, 1)), self._miner.traffic.travel()
-        return Model(self.site, lens.version, 0, space, lens, calibration, travel, errors, taught, round(labelled))
+        return Model(self.site, lens.version, 0, space, lens, *self._miner.findings(), errors, taught, round(labelled))
 
     def _issue(self, model: Model) -> None:
-        cohort = self._miner.gallery.cohort
-        calibration = self._miner.mixture.calibration((cohort.level, cohort.spread))
-        self.latest = structs.replace(model, calibration=calibration, travel=self._miner.traffic.travel())
-        self._schedule.version = model.version
+        self.latest, self._schedule.version = model, model.version
         self._history.add(self.latest)
         if not self._schedule.pinned:
             self._publish(self.latest)

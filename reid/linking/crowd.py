@@ -11,16 +11,24 @@ from scipy.special import ndtri
 from reid.arrays import Floats
 
 COHORT_SIZE = 1024
-# The cohort holds at most this many sightings of one identity, so skipping this many leaves only strangers.
-PER_IDENTITY = 7
+OWN_SIGHTINGS = 7  # So many of a look's nearest are passed over, since they may be the same person.
 SMALLEST_COHORT = 3
 NEAR, ORDINARY = 0.025, 0.25
+
+
+def most_of_one(identities: int) -> int:
+    """How many sightings of one identity a cohort may hold.
+
+    Among few people, regulars would be their own crowd. Among many, an identity that has gathered several lookalikes
+    must stay in their crowd, or it would go on to swallow the rest.
+    """
+    return max(OWN_SIGHTINGS, identities // 5)
 
 
 def measure_crowds(distances: Floats) -> tuple[Floats, Floats]:
     """The level and spread of each row, from its distances to the cohort. Its distance to itself is infinite."""
     size = distances.shape[1] - 1
-    first = min(max(PER_IDENTITY, size // 100), size // 4)
+    first = min(max(OWN_SIGHTINGS, size // 100), size // 4)
     last = max(first + 1, min(max(first + 5, size // 25), size // 2))
     ordinary = min(max(last + 5, int(ORDINARY * size)), size - 1)
     ranked = np.sort(distances, axis=1)

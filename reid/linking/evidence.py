@@ -1,5 +1,6 @@
 """The log odds that some sightings and an identity are one person."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -14,11 +15,11 @@ from reid.model.travel import gap_index
 WITNESSES = 12
 NEAREST, CANDIDATES = 48, 6
 LEAST_LOG_ODDS = -5.0
-# An identity whose own sightings are unusually alike asks that much more of a newcomer.
+# An identity whose own sightings are very alike asks that much more of a newcomer.
 COHESION = 0.3
-BIAS = 0.0
+# Means over many sightings are steadier than one pair, so looks count for more and travel times for less.
 DEPTH_GAIN, TRAVEL_FADE, DEPTH_BIAS = 1.0, 0.55, -0.6
-LOG = None
+FADE_FLOOR = -7.5
 # What has not moved for this long is unlikely to walk off.
 FIXTURE_S, FIXTURE_LOG_ODDS = 120.0, -6.0
 
@@ -28,6 +29,7 @@ class Weight(NamedTuple):
     best: str  # The other side's sighting that best supports the first of ours: an earlier one, if there is any.
     distance: float
     pair_log_odds: float
+    depth: float
 
 
 class Evidence:
@@ -72,12 +74,13 @@ class Evidence:
         means = np.add.reduceat(np.add.reduceat(likeness, starts), starts, axis=1) / (sizes[:, None] * sizes)
         cohesion = means.diagonal()
         depth = 1 - (1 / count + 1 / sizes) / 2  # 0 for two lone sightings, and near 1 for two long identities.
-        mean_prior = np.add.reduceat(prior.sum(axis=0), starts) / (sizes * count)
+        travel = np.log(np.add.reduceat(prior.sum(axis=0), starts) / (sizes * count))
         log_odds = (
             (1 + DEPTH_GAIN * depth) * evidence(means[0] - COHESION * (cohesion[0] + cohesion))
-            + (1 - TRAVEL_FADE * depth) * np.log(mean_prior)
+            + travel
+            - TRAVEL_FADE * depth * np.maximum(travel, FADE_FLOOR)
             + DEPTH_BIAS * depth
-            + (self.offset + BIAS)
+            + (self.offset + math.log(self.model.travel.caution))
         )
         log_odds[np.logical_or.reduceat(passages.together.any(axis=0), starts)] = -np.inf
         if gallery.columns["still"][rows].any():
@@ -85,11 +88,9 @@ class Evidence:
 
         pair_log_odds = evidence(likeness[0]) + np.log(prior[0])
         merits, weights = (pair_log_odds + 1e3 * passages.later[0]).tolist(), []
-        for start, group, odds in zip(starts.tolist()[1:], groups[1:], log_odds.tolist()[1:], strict=True):
-            best = max(range(start, start + len(group)), key=merits.__getitem__)
-            weights.append(Weight(odds, ids[best], float(distances[0, best]), float(pair_log_odds[best])))
-        if LOG is not None:
-            LOG(groups, means, depth, mean_prior, log_odds, weights, evidence, prior, starts)
+        for start, size, odds, deep in list(zip(starts, sizes, log_odds.tolist(), depth.tolist(), strict=True))[1:]:
+            best = max(range(start, start + size), key=merits.__getitem__)
+            weights.append(Weight(odds, ids[best], round(float(distances[0, best]), 3), float(pair_log_odds[best]), deep))
         return weights
 
     def _leaves_its_place(self, ours: Sequence[str], theirs: Sequence[str]) -> bool:

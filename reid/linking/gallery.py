@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from reid.arrays import Flags, Floats, Integers
-from reid.linking.crowd import COHORT_SIZE, PER_IDENTITY, SMALLEST_COHORT, measure_crowds
+from reid.linking.crowd import COHORT_SIZE, SMALLEST_COHORT, measure_crowds, most_of_one
 from reid.metric.scorer import Scorer
 from reid.model.lens import Lens
 from reid.model.travel import camera_code, gap_index
@@ -24,8 +24,6 @@ COLUMNS = {
 }
 OPEN_REACH_S = 1.0
 CHUNK = 1024
-# One camera's view and background make any two people look this much more alike.
-SAME_CAMERA_LIKENESS = 0.4
 _WHEREABOUTS = ("camera", "start", "stop", "reach")
 
 
@@ -45,6 +43,7 @@ class Cohort(Struct):
     ids: list[str] = []
     level: float = 0.0  # Of the usual look.
     spread: float = 1.0
+    same_camera: float = 0.0  # How much more alike one camera's view and background make any two people.
 
 
 class Gallery:
@@ -61,6 +60,7 @@ class Gallery:
         self._cameras: dict[str, str] = {}
         self._prepared: Floats = np.zeros((0, 0), np.float32)
         self._cohort_rows = self._prepared
+        self._cohort_cameras = self.columns["camera"]
         self._cohort_places: dict[str, int] = {}
         self._staged: dict[str, Floats] = {}
         self._staged_lens = 0
@@ -149,28 +149,31 @@ class Gallery:
         self.lens, self._scorer, self._staged = lens, lens.scorer, {}
         return True
 
-    def renew_cohort(self, usual: tuple[float, float] | None = None) -> Cohort:
-        """The latest sightings, with only a few of any one identity, so that a regular is not their own crowd.
+    def renew_cohort(self, same_camera: float, usual: tuple[float, float] | None = None) -> Cohort:
+        """The latest sightings, with a limit on those of any one identity.
 
         The usual level and spread are found from the cohort itself, unless they are given.
         """
-        chosen = []
+        chosen, most = [], most_of_one(len(self.members))
         for row in np.argsort(-self.column("start"), kind="stable"):
             id = self.ids[row]
-            if id not in self.identity or id in self.members[self.identity[id]][-PER_IDENTITY:]:
+            if id not in self.identity or id in self.members[self.identity[id]][-most:]:
                 chosen.append(id)
                 if len(chosen) == COHORT_SIZE:
                     break
-        self.use_cohort(Cohort(chosen, *(usual or ())))
+        self.use_cohort(Cohort(chosen, *(usual or (self.cohort.level, 0.0)), same_camera))
         if usual is None and len(chosen) > SMALLEST_COHORT:
-            level, spread = map(np.median, self._measure(self.rows_of(chosen[:128])))
-            self.cohort.level, self.cohort.spread = float(level), max(float(spread), 1e-6)
+            for _ in range(2):  # The allowance for one camera is in spreads, so it needs a first estimate.
+                level, spread = map(np.median, self._measure(self.rows_of(chosen[:128])))
+                self.cohort.level, self.cohort.spread = float(level), float(spread)
+        self.cohort.spread = max(self.cohort.spread, 1e-6)
         return self.cohort
 
     def use_cohort(self, cohort: Cohort) -> None:
-        self.cohort = Cohort([id for id in cohort.ids if id in self.rows], cohort.level, cohort.spread)
+        self.cohort = structs.replace(cohort, ids=[id for id in cohort.ids if id in self.rows])
         self._cohort_places = {id: place for place, id in enumerate(self.cohort.ids)}
-        self._cohort_rows = self._prepared[self.rows_of(self.cohort.ids)]
+        rows = self.rows_of(self.cohort.ids)
+        self._cohort_rows, self._cohort_cameras = self._prepared[rows], self.columns["camera"][rows]
         self.columns["level"][:] = np.nan
 
     def rows_of(self, ids: Sequence[str]) -> Integers:
@@ -188,7 +191,7 @@ class Gallery:
         self._know_crowds(rows if rows is others else np.concatenate([rows, others]))
         likeness: Floats = (level[rows, None] + level[others]) / 2 - distances
         likeness /= np.sqrt(spread[rows, None] * spread[others])
-        likeness -= np.float32(SAME_CAMERA_LIKENESS) * (camera[rows, None] == camera[others])
+        likeness -= np.float32(self.cohort.same_camera) * (camera[rows, None] == camera[others])
         return likeness
 
     def passages(self, rows: Integers, others: Integers) -> Passages:
@@ -218,6 +221,8 @@ class Gallery:
 
     def _measure(self, rows: Integers) -> tuple[Floats, Floats]:
         distances = self._scorer.distances(self._prepared[rows], self._cohort_rows)
+        allowance = np.float32(self.cohort.same_camera * self.cohort.spread)
+        distances += allowance * (self.columns["camera"][rows, None] == self._cohort_cameras)
         for index, row in enumerate(rows.tolist()):
             if (place := self._cohort_places.get(self.ids[row])) is not None:
                 distances[index, place] = np.inf

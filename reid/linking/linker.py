@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from reid.linking.evidence import WITNESSES, Evidence, Weight
 from reid.linking.gallery import Gallery
@@ -17,6 +17,7 @@ LOYALTY = 0.5
 RIVAL_MARGIN = 3.0
 MERGE_FROM = -6.0
 MERGE_BIAS = 0.3
+PAIR_SAY, PAIR_BIAS = 0.35, 0.4
 REAL_CHANGE = 0.1
 WEAK, SPLIT_AT = 0.95, 0.7
 NEARLY_SURE = 0.9999  # Only an operator is sure.
@@ -50,11 +51,9 @@ class Linker:
             if identity is None and len(gallery.members[own]) > 1:
                 self.move([id], self.register.new_identity(id), "split")
             elif identity is not None:
-                weight = options[identity]
-                self._join(id, identity, Support(weight.best, probability, weight.distance), closing)
+                self._join(id, identity, options[identity], probability, closing)
         if merging:
-            if not closing:
-                self._test_weakest(gallery.identity[id])
+            self._test_weakest(gallery.identity[id])
             doubts += self._merge_around(id, [other for other in options if options[other].log_odds > MERGE_FROM])
         return doubts
 
@@ -127,20 +126,28 @@ class Linker:
         probability = _rounded(1 / (1 + against))
         return (best, probability) if probability >= self.min_probability else (None, 0.0)
 
-    def _join(self, id: str, identity: str, support: Support, closing: bool) -> None:
+    def _join(self, id: str, identity: str, weight: Weight, probability: float, closing: bool) -> None:
         register, old = self.register, self.register[id].support
-        is_first = self.gallery.order(support.previous) > self.gallery.order(id)
+        is_first = self.gallery.order(weight.best) > self.gallery.order(id)
         if identity != self.gallery.identity[id]:
-            register.touch(id).support = None if is_first else support
-            self.move([id], identity, "match", support.probability)
+            register.touch(id).support = None if is_first else self._stated(weight, probability)
+            self.move([id], identity, "match", probability)
         elif old and not is_first:
             branch, trunk = self._cut_at(id)
             if len(branch) > 1:  # Those who followed it into the identity cannot vouch for it.
-                support.probability = self._probability(branch, trunk)
-            if support.probability < self.min_probability:
+                probability = self._probability(branch, trunk)
+            support = self._stated(weight, probability)
+            if probability < self.min_probability:
                 self._split(branch)
             elif closing or abs(support.probability - old.probability) >= REAL_CHANGE:
                 register.touch(id).support = support
+
+    def _stated(self, weight: Weight, probability: float) -> Support:
+        """The link names one sighting, and an identity may hold a stranger, so the pair's own odds have a say too."""
+        if probability >= self.min_probability and weight.depth:
+            log_odds = (1 - PAIR_SAY) * logit(probability) + PAIR_SAY * weight.pair_log_odds + PAIR_BIAS
+            probability = max(_rounded(expit(log_odds)), self.min_probability)
+        return Support(weight.best, probability, weight.distance)
 
     def _cut_at(self, id: str) -> tuple[list[str], list[str]]:
         """The sighting and those whose links lead to it, and the rest of its identity."""
@@ -196,7 +203,7 @@ class Linker:
             weight = self.evidence.weigh([id], [known])[0]
             branch, trunk = self._cut_at(id)
             probability = self._probability(branch, trunk) if len(branch) > 1 else _rounded(expit(weight.log_odds))
-            support = Support(weight.best, max(probability, sureness), weight.distance)
+            support = self._stated(weight, max(probability, sureness))
         else:
             old = self.register[id].support
             stated = min(old.probability, NEARLY_SURE) if old else self.min_probability

@@ -19,6 +19,7 @@ from reid.store import Store
 
 # By this long after a track's end, the person has often been seen at the next camera.
 SECOND_LOOK_S = 50.0
+SURE = 0.98  # A link this sure is left alone until then.
 SWEEP_S = 10.0
 # While the gallery is this small the model changes fast, and each new lens reopens every decision.
 YOUNG_GALLERY = 200
@@ -48,7 +49,7 @@ class SiteMatcher(SiteFollower[Link | Question | Command]):
             self._newcomers += 1
             if self.gallery.lens and self._newcomers > len(self.gallery.cohort.ids) // 4:
                 self._renew_cohort()
-        if sighting.count & (sighting.count - 1) == 0:  # Each doubling of the evidence.
+        if sighting.count.bit_count() == 1 and self._is_in_doubt(sighting.id):  # Each doubling of the evidence.
             self._review(sighting.id)
         self._check_frame(sighting)
         self._publish()
@@ -62,7 +63,8 @@ class SiteMatcher(SiteFollower[Link | Question | Command]):
     def on_close(self, sighting: Sighting) -> None:
         if sighting.id in self.gallery:
             self.gallery.put(sighting)
-            self._review(sighting.id, closing=True)
+            if self._is_in_doubt(sighting.id):
+                self._review(sighting.id, closing=True)
             due = max(sighting.heard + SECOND_LOOK_S, self.now)
             self._seats.put(sighting.id, due)
             self.call_at(due, self._look_again, sighting.id)
@@ -122,7 +124,10 @@ class SiteMatcher(SiteFollower[Link | Question | Command]):
         if self.model:
             self._evidence.model = self.model
             gallery.focus(self.model.lens)
-            gallery.use_cohort(self._cohorts.get("") or Cohort([], *self.model.calibration.usual_crowd))
+            if cohort := self._cohorts.get(""):
+                gallery.use_cohort(cohort)
+            else:
+                self._renew_cohort()
 
     def _refocus(self) -> None:
         """A large gallery is projected anew a part at a time, while the old model serves."""
@@ -136,11 +141,16 @@ class SiteMatcher(SiteFollower[Link | Question | Command]):
 
     def _renew_cohort(self) -> None:
         self._newcomers = 0
-        self._cohorts.put("", self.gallery.renew_cohort(self._evidence.model.calibration.usual_crowd))
+        calibration = self._evidence.model.calibration
+        self._cohorts.put("", self.gallery.renew_cohort(calibration.same_camera, calibration.usual_crowd))
 
     def _review(self, id: str, *, closing: bool = False, merging: bool = False) -> None:
         if self.gallery.lens:
-            self._linker.review(id, closing=closing, merging=merging or closing)
+            self._linker.review(id, closing=closing, merging=merging)
+
+    def _is_in_doubt(self, id: str) -> bool:
+        support = self._register[id].support
+        return support is None or support.probability < SURE
 
     def _look_again(self, id: str) -> None:
         if self._seats.get(id) and id in self.gallery:

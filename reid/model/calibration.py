@@ -15,6 +15,7 @@ class Calibration(Struct):
     log_ratios: np.ndarray  # At each of LIKENESSES: how much likelier it is for one person than for two.
     usual_match: float  # The mean likeness of one person's sightings.
     usual_crowd: tuple[float, float]  # The level and spread of a usual look.
+    same_camera: float  # The likeness that sharing a camera adds, and that is taken off again.
 
     def evidence(self, likeness: Floats) -> Floats:
         return np.interp(likeness, LIKENESSES, self.log_ratios)

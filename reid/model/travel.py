@@ -34,6 +34,7 @@ def gap_index(seconds: Floats) -> Integers:
 class Travel(Struct):
     routes: np.ndarray  # Sorted codes of the camera pairs that people are known to take, then a sentinel.
     odds: np.ndarray  # By gap: a row for unknown routes to another camera, one for the same camera, one for each route.
+    caution: float = 1.0  # For links, a factor on all the odds. It is small at a site where hardly anybody returns.
 
     def look_up(self, origin: Integers, destination: Integers, gap: Integers) -> Floats:
         code = route_code(origin, destination)

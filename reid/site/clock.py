@@ -62,6 +62,8 @@ class SiteClock(Struct):
                 if not self.cameras:
                     self.observed = self.vouched = witness if witness and contradicted else time
                     waited = 0.0
+                    for other in self.held:  # Lest the first camera be a majority of one.
+                        self._camera(other)
                 if contradicted:
                     self._set_offset(head, self.observed + waited)
                 else:
