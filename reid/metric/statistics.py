@@ -14,7 +14,7 @@ from reid.metric.scorer import Method, Scorer
 DIRECTIONS = 128
 _FEW = 256  # With fewer people or pairs than this, all directions together do better than the leading ones.
 # Fitted to the best ridges for held-out people of Market-1501's training part, from 200 to 7,000 pairs.
-_RIDGE_FACTOR, RIDGE_POWER = 0.6, 0.75
+_RIDGE_FACTOR, _RIDGE_POWER = 0.6, 0.75
 
 
 class Statistics(NamedTuple):
@@ -39,7 +39,7 @@ class Statistics(NamedTuple):
 
 def ridge_from_data(width: int, pairs: float) -> float:
     """The ridge, as a share of the mean eigenvalue, for a covariance estimated from this many pairs."""
-    return float(_RIDGE_FACTOR * (width / pairs) ** RIDGE_POWER)
+    return float(_RIDGE_FACTOR * (width / pairs) ** _RIDGE_POWER)
 
 
 def check_learnable(statistics: Statistics) -> None:

@@ -2,10 +2,12 @@
 
 from reid.arrays import Floats
 from reid.errors import ReidError
-from reid.metric.statistics import RIDGE_POWER, Statistics
+from reid.metric.statistics import Statistics
 
 # However large another site is, it is another site: it counts as no more than this many local people.
 PRIOR_WORTH = 500
+# People look much alike everywhere, but what cameras do to them is local: for that, the prior is worth a fifth.
+_WITHIN_DISCOUNT = 5
 
 
 def blend(prior: Floats, target: Floats, weight: float) -> Floats:
@@ -31,11 +33,13 @@ def pool(prior: Statistics, target: Statistics) -> Statistics:
 
 
 def transfer(prior: Statistics, target: Statistics, weight: float | None = None) -> Statistics:
-    """The target's mean, with covariances shrunk toward the prior's."""
+    """The target's mean, with covariances shrunk toward the prior's. `weight` is that of the identity covariance."""
     weight = weight_from_counts(prior, target) if weight is None else weight
-    total, within = blend(prior.total, target.total, weight), blend(prior.within, target.within, weight)
+    identity = blend(prior.total - prior.within, target.total - target.within, weight)
+    weight /= weight + _WITHIN_DISCOUNT * (1 - weight)
+    within = blend(prior.within, target.within, weight)
     parts = [(share, side) for share, side in ((weight, prior), (1 - weight, target)) if share]
-    # The number of pairs whose ridge is the same blend of the two sides' ridges.
-    pairs = sum(share * max(side.pairs, 1) ** -RIDGE_POWER for share, side in parts) ** (-1 / RIDGE_POWER)
+    # The effective size of a weighted sample, from which the ridge follows.
+    pairs = 1 / sum(share**2 / max(side.pairs, 1) for share, side in parts)
     pairs = pairs if any(side.pairs for _, side in parts) else 0
-    return Statistics(target.mean, total, within, sum(side.people for _, side in parts), pairs)
+    return Statistics(target.mean, identity + within, within, sum(side.people for _, side in parts), pairs)

@@ -60,6 +60,14 @@ def test_a_like_prior_helps_a_few_people_and_gives_way_to_many():
     assert weight_from_counts(prior, prior._replace(people=1e5, pairs=1e5)) < 0.05
 
 
+def test_the_within_person_covariance_leaves_the_prior_sooner_than_the_identity_covariance():
+    prior, site = statistics_of(*Population(seed=1).draw(300, 2)), statistics_of(*Population().draw(50, 2))
+    blended = transfer(prior, site, 5 / 6)
+    assert_allclose(blended.within, (prior.within + site.within) / 2)
+    assert_allclose(blended.total - blended.within, (5 * (prior.total - prior.within) + site.total - site.within) / 6)
+    assert blended.pairs == pytest.approx(4 / (1 / 300 + 1 / 50))
+
+
 def test_pooling_is_training_on_both_sites_at_once():
     (first, ours), (second, theirs) = Population().draw(10), Population(seed=1).draw(30, 2)
     pooled = pool(statistics_of(first, ours), statistics_of(second, theirs))

@@ -8,7 +8,7 @@ from typer import Option
 
 from reid_services.cli.evaluate import AsJson, Plots, print_table
 from reid_services.cli.fit import Data, Features, warn
-from reid_services.cli.options import Config, Weights
+from reid_services.cli.options import Config, Device, Network, Weights
 
 
 def diagnose(
@@ -18,6 +18,8 @@ def diagnose(
     as_json: AsJson = False,
     plots: Plots = None,
     features: Features = None,
+    network: Network = None,
+    device: Device = None,
     weights: Weights = None,
     config: Config = None,
 ) -> None:
@@ -28,7 +30,7 @@ def diagnose(
     from reid.evaluation.readers import read_dataset
     from reid_services.settings import load_settings
 
-    reader = CropReader(load_settings(config, weights=weights), features, skip=warn)
+    reader = CropReader(load_settings(config, network=network, device=device, weights=weights), features, skip=warn)
     differences = pair_differences(read_dataset(data, reader).levelled(), learned)
     fits = fit_candidates(differences, dimensions)
     holds, sentence = verdict(fits)

@@ -11,7 +11,7 @@ from typer import Argument, Option
 
 from reid.errors import ReidError
 from reid_services.cli.fit import Features
-from reid_services.cli.options import Config, Weights
+from reid_services.cli.options import Config, Device, Network, Weights
 
 AsJson = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
 Plots = Annotated[Path | None, Option(metavar="DIR", help="Write plots into this folder.")]
@@ -36,6 +36,8 @@ def evaluate(
         Path | None, Option(metavar="FILE.mat", help="viper: the published splits, in place of ten seeded ones.")
     ] = None,
     features: Features = None,
+    network: Network = None,
+    device: Device = None,
     weights: Weights = None,
     config: Config = None,
 ) -> None:
@@ -56,7 +58,7 @@ def evaluate(
         raise ReidError("--distances needs the market protocol, the method gl, and a file in a folder that exists")
     if splits and protocol is not Protocol.viper:
         raise ReidError("--splits is for the viper protocol")
-    reader = CropReader(load_settings(config, weights=weights), features)
+    reader = CropReader(load_settings(config, network=network, device=device, weights=weights), features)
 
     def keep(name: str, matrix: Floats) -> None:
         if distances and name == "gl":

@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 from reid.errors import ReidError
-from reid_services.cli.options import Config, Weights
+from reid_services.cli.options import Config, Device, Network, Weights
 
 Data = Annotated[Path, Argument(help="A folder of crops, a CSV of pairs, or a NumPy .npz of vectors.")]
 Features = Annotated[Path | None, Option(metavar="DIR", help="Keep the crops' vectors here, for the next run.")]
@@ -27,6 +27,8 @@ def fit(
     ] = None,
     distance: Annotated[str | None, Option(metavar="NAME", help="gl, kissme, joint-bayesian or cosine.")] = None,
     features: Features = None,
+    network: Network = None,
+    device: Device = None,
     weights: Weights = None,
     config: Config = None,
 ) -> None:
@@ -39,7 +41,7 @@ def fit(
     from reid.metric.transfer import weight_from_counts
     from reid_services.settings import load_settings
 
-    settings = load_settings(config, distance=distance, weights=weights)
+    settings = load_settings(config, distance=distance, network=network, device=device, weights=weights)
     if prior_weight is not None and not (prior and 0 <= prior_weight <= 1):
         raise ReidError("--prior-weight must be between 0 and 1, and needs --prior")
     if out.is_dir() or not out.parent.is_dir():
