@@ -13,12 +13,14 @@ ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1"}  # Idle threads spin, which starves a
 
 
 @contextmanager
-def started(folder, *arguments, until="Ctrl+C"):
+def started(folder, *arguments, until="Ctrl+C", **options):
     """Gives the sign-in link of a `reid` command. It must end cleanly when told to."""
     log = folder / "console.log"
     with log.open("w") as output:
         command, environment = [REID, *arguments, "--port", "0"], os.environ | ONE_THREAD
-        process = subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL, stderr=output)
+        process = subprocess.Popen(
+            command, cwd=folder, env=environment, stdout=subprocess.DEVNULL, stderr=output, **options
+        )
 
     def link():
         assert process.poll() is None, log.read_text()

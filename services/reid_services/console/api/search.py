@@ -9,7 +9,7 @@ from reid.errors import ReidError, UnusableError
 from reid.events import pack_vector, unpack_vector
 from reid.times import read_time
 from reid_services.console.api.needs import Core, Limit, Operator, Place, Site, Viewer
-from reid_services.console.likeness import lens_in_use, look_of
+from reid_services.console.likeness import look_of
 from reid_services.console.shapes import Found
 from reid_services.console.sightings import Scope, get_sighting, within
 
@@ -53,7 +53,7 @@ def like(user: Viewer, console: Core, scope: Within, sighting: str, limit: Resul
         found = get_sighting(db, sighting)
         scope = scope._replace(site=found.site)
         console.desk.audit(user.name, "search", like=sighting, **scope.described())
-        look = look_of(db, sighting, lens_in_use(db, scope.site)[0])
+        look = look_of(db, sighting, console.likeness.lens(db, scope.site)[0])
         if look is None:
             raise ReidError("This sighting's crops have expired, so there is nothing to compare.")
         results = console.likeness.search(db, scope, look, found.camera, limit + 1)
@@ -69,7 +69,7 @@ def photo(
     picture = pictures.decode(data)
     console.desk.audit(user.name, "search", photo=True, **scope.described())
     with console.reading() as db:
-        space = lens_in_use(db, scope.site)[0]
+        space = console.likeness.lens(db, scope.site)[0]
         if space.startswith("external-"):
             raise ReidError("This site's cameras send their own embeddings, so a photo cannot be compared with them.")
         if space != console.network.space:
