@@ -2,6 +2,7 @@
 
 import logging
 
+import openvino
 import torch
 
 from reid.errors import ReidError
@@ -24,3 +25,12 @@ def find_device(wanted: Device) -> torch.device:
         log.warning("using the processor, since CUDA does not work: %s", cause)
         return torch.device("cpu")
     return torch.device("cuda")
+
+
+def training_type(device: torch.device) -> torch.dtype:
+    """bfloat16 only where the hardware has it: emulated, it is far slower than float32."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = "BF16" in openvino.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+    return torch.bfloat16 if native else torch.float32

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import openvino
 import torch
 
+from reid.embedding.devices import training_type
 from reid.embedding.modules import frozen
 from reid.embedding.source import TUNED_SIZE
 from reid.embedding.tuned import Tuned
@@ -37,7 +37,7 @@ class Budget(NamedTuple):
 class Trainer:
     def __init__(self, examples: Examples, weights: Path, device: torch.device) -> None:
         self.steps, self.seconds, self.progress = 0, 0.0, 0.0
-        self._pictures, self._device, self._dtype = examples.pictures, device, _quickest_type(device)
+        self._pictures, self._device, self._dtype = examples.pictures, device, training_type(device)
         names, self._people = np.unique(examples.people, return_inverse=True)
         self._names: list[str] = names.tolist()
         self._sampler = Sampler(self._people, examples.cameras)
@@ -48,8 +48,8 @@ class Trainer:
         self._early = frozen(copy.deepcopy(self.network.early.requires_grad_(False)))
         trained = [weight for weight in self.network.parameters() if weight.requires_grad]
         self._muon = Muon((weight for weight in trained if weight.ndim > 1), self._dtype)
-        groups = [{"params": [each for each in trained if each.ndim == 1]}, {"params": self._objective.parameters()}]
-        self._adam = torch.optim.AdamW(groups, weight_decay=0.05, fused=True)
+        groups = ([weight for weight in trained if weight.ndim == 1], list(self._objective.parameters()))
+        self._adam = torch.optim.AdamW([{"params": group} for group in groups], weight_decay=0.05, fused=True)
 
     def run(self, budget: Budget) -> Iterator[float]:
         """Trains until either budget is spent, earlier runs included. Gives each step's loss."""
@@ -104,11 +104,3 @@ class Trainer:
                 self._adam.load_state_dict(saved["adam"])
         except (pickle.UnpicklingError, RuntimeError, LookupError, ValueError, TypeError, EOFError):
             raise ReidError(f"{path} is not a checkpoint that this version can resume: delete it") from None
-
-
-def _quickest_type(device: torch.device) -> torch.dtype:
-    if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = "BF16" in openvino.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-    return torch.bfloat16 if native else torch.float32
