@@ -87,7 +87,7 @@ Event = SiteEvent | Tick | End
 def pack_vector(vector: Floats) -> bytes:
     """Unit length, so that half precision is plenty whatever scale the sender's network has."""
     scaled = vector / np.abs(vector).max()
-    return (scaled / np.linalg.norm(scaled)).astype("<f2").tobytes()
+    return np.asarray(scaled / np.linalg.norm(scaled), "<f2").tobytes()
 
 
 def unpack_vector(data: bytes) -> Floats:

@@ -1,6 +1,7 @@
 """One camera's open tracks, and which of their crops are worth embedding."""
 
 import math
+import zlib
 
 from msgspec import Struct
 
@@ -9,8 +10,9 @@ from reid.messages import Box
 
 MAX_OPEN_TRACKS = 1000
 SAME_FRAME_S = 0.015
-# Detections with no track number continue a box that they overlap this much, this soon.
-JOIN_OVERLAP, JOIN_S = 0.3, 1.0
+JOIN_S = 1.0
+# How far from its course a track may be found, in box heights: at once, and more for each second that passes.
+JITTER, SWERVE, WALK = 0.15, 0.4, 1.2
 # A camera that sends a track's crops this far apart has done the choosing itself.
 SPARSE_S, SPARSE_CROPS = 0.25, 8
 # Otherwise the wait for the next crop triples each time, up to this.
@@ -26,11 +28,31 @@ class Track(Struct, gc=False):
     numbered: bool
     last: float
     box: Box | None
+    velocity: tuple[float, float] = (0.0, 0.0)
     ended: bool = False
     chosen: int = 0
     chosen_at: float = 0.0
+    chosen_content: int = 0  # Some senders repeat a crop to keep its track alive.
     best_quality: float = 0.0  # Since the last chosen crop.
     suspect: bool = False  # Since then it met another box, or leapt: the tracker may have swapped two people.
+
+    def miss(self, detection: Checked) -> float:
+        """How far the detection is from where this track would be by then. Up to 1 is within reach."""
+        box, waited = detection.box, detection.time - self.last
+        if box is None or self.box is None or not SAME_FRAME_S < waited <= JOIN_S:
+            return math.inf
+        (x, y), (last_x, last_y) = _centre(box), _centre(self.box)
+        height, last_height = box[3] - box[1], self.box[3] - self.box[1]
+        across, down = x - last_x - self.velocity[0] * waited, y - last_y - self.velocity[1] * waited
+        reach = JITTER + waited * (SWERVE if any(self.velocity) else WALK)
+        return math.hypot(across, down, height - last_height) / max(height, last_height) / reach
+
+    def move_to(self, detection: Checked) -> None:
+        if detection.box and self.box and SAME_FRAME_S < (waited := detection.time - self.last) <= JOIN_S:
+            (x, y), (last_x, last_y), (across, down) = _centre(detection.box), _centre(self.box), self.velocity
+            new = 0.5 if across or down else 1.0
+            self.velocity = across + new * ((x - last_x) / waited - across), down + new * ((y - last_y) / waited - down)
+        self.last, self.box = detection.time, detection.box
 
 
 class Step(Struct, gc=False):
@@ -60,18 +82,21 @@ class CameraTracks(Struct):
         sparse = abs(detection.time - track.last) >= SPARSE_S and track.chosen * thrift < SPARSE_CROPS
         due = waited >= wait and (quality >= GOOD_ENOUGH * track.best_quality or waited >= 1.5 * wait)
         clear_again = suspect and covered <= CROSSING_OVERLAP / 2 and waited >= thrift
-        return Step(key, track, quality, suspect, chosen=not track.chosen or sparse or due or clear_again)
+        wanted = (sparse or due or clear_again) and zlib.crc32(detection.look.content()) != track.chosen_content
+        return Step(key, track, quality, suspect, chosen=wanted or not track.chosen)
 
     def take(self, detection: Checked, step: Step, gap: float) -> None:
         track = step.track
         if not track.chosen:
             recent = [(key, other) for key, other in self.tracks.items() if abs(detection.time - other.last) <= 4 * gap]
-            self.tracks = dict(recent[-MAX_OPEN_TRACKS:]) | {step.key: track}
+            # A track that this one displaces stays known, since its person may be about to turn up in another.
+            self.tracks = {key + " before" * (key == step.key): other for key, other in recent[-MAX_OPEN_TRACKS:]}
+            self.tracks[step.key] = track
         if detection.time >= track.last:
-            track.last, track.box = detection.time, detection.box
+            track.move_to(detection)
         track.ended |= detection.end
         if step.chosen:
-            track.chosen += 1
+            track.chosen, track.chosen_content = track.chosen + 1, zlib.crc32(detection.look.content())
             track.chosen_at, track.best_quality, track.suspect = detection.time, 0.0, False
         else:
             track.best_quality, track.suspect = max(track.best_quality, step.quality), step.suspect
@@ -83,21 +108,30 @@ class CameraTracks(Struct):
         else:
             key = f"{space} {detection.track}"
         track = self.tracks.get(key)
-        if track is None or abs(detection.time - track.last) > gap or (track.ended and detection.time > track.last):
+        if (
+            track is None
+            or abs(detection.time - track.last) > gap
+            or (track.ended and detection.time > track.last)
+            or self._has_swapped(detection, track)
+        ):
             track = Track(detection.digest.hex(), space, detection.track is not None, detection.time, detection.box)
         return key, track
 
     def _continued(self, detection: Checked, space: str) -> str | None:
-        if detection.box is None:
-            return None
-        overlaps = [
-            (overlap(detection.box, track.box), key)
+        misses = [
+            (track.miss(detection), key)
             for key, track in self.tracks.items()
-            if track.box and not track.numbered and not track.ended and track.space == space
-            if SAME_FRAME_S < abs(detection.time - track.last) <= JOIN_S
+            if not track.numbered and not track.ended and track.space == space
         ]
-        best, key = max(overlaps, default=(0.0, ""))
-        return key if best >= JOIN_OVERLAP else None
+        least, key = min(misses, default=(math.inf, ""))
+        return key if least <= 1 else None
+
+    def _has_swapped(self, detection: Checked, track: Track) -> bool:
+        """The track has left its own path for somebody else's."""
+        if not 1 < (miss := track.miss(detection)) < math.inf:
+            return False
+        others = (other for other in self.tracks.values() if other.space == track.space)
+        return any(other.miss(detection) < min(miss / 3, 1) for other in others)
 
     def _covered(self, detection: Checked, own: Track) -> float:
         box, since, covered = detection.box, detection.time - SPARSE_S, 0.0
@@ -115,6 +149,10 @@ def overlap(a: Box, b: Box) -> float:
     shared = (min(a[2], b[2]) - max(a[0], b[0])) * (min(a[3], b[3]) - max(a[1], b[1]))
     union = (a[2] - a[0]) * (a[3] - a[1]) + (b[2] - b[0]) * (b[3] - b[1]) - shared
     return shared / union if 0 < union < math.inf else 0.0
+
+
+def _centre(box: Box) -> tuple[float, float]:
+    return (box[0] + box[2]) / 2, (box[1] + box[3]) / 2
 
 
 def _quality(detection: Checked) -> float:

@@ -13,7 +13,7 @@ from reid.learning.traffic import Traffic
 from reid.linking.gallery import Gallery
 from reid.model import Model
 from reid.model.calibration import Calibration
-from reid.model.travel import GAP_EDGES, Travel
+from reid.model.travel import Travel
 from reid.settings import Settings
 from reid.site.sightings import Sighting, Sightings
 from reid.store import Store
@@ -23,7 +23,6 @@ PAIRS_AT_ONCE = 2**20
 LEAST_PROBABILITY = 0.5
 PARTNERS = 3
 SURE = 0.9
-BROKEN_TRACK_GAP = int(GAP_EDGES.searchsorted(20))
 LEAST_PRIOR = 0.01
 RARE_ODDS = 0.003
 
@@ -87,10 +86,8 @@ class Miner:
     def _study(self, rows: Integers, order: Integers, model: Model) -> list[Pair]:
         gallery = self.gallery
         others = np.arange(len(gallery))
-        pairs, likeness = (
-            gallery.passages(rows, others),
-            gallery.likeness(rows, others, gallery.distances(rows, others)),
-        )
+        pairs = gallery.passages(rows, others)
+        likeness = gallery.likeness(rows, others, gallery.distances(rows, others), pairs)
         # A poster beside itself says nothing about people.
         still = gallery.column("still")
         counted = (order < order[rows, None]) & ~pairs.together & ~(still & still[rows, None])
@@ -101,19 +98,20 @@ class Miner:
         hit, cameras = chance[counted], gallery.column("camera")
         telling, share = likeness[counted] > TELLING, self.mixture.telling_share()
         told = hit * telling / share
-        self.traffic.add_sightings(cameras[rows], int(np.count_nonzero(chance.max(axis=1) > LEAST_PROBABILITY)))
+        self.traffic.add_sightings(
+            cameras[rows], int(np.count_nonzero((chance * ~pairs.one_pass).max(axis=1) > LEAST_PROBABILITY))
+        )
         self.traffic.add_pairs(pairs.origin[counted], pairs.destination[counted], pairs.gap[counted], told)
         # Strangers are best studied where few matches hide among them.
-        stranger, alone = (1 - hit) / (1 + prior[counted] / RARE_ODDS), (pairs.origin == pairs.destination)[counted]
-        self.mixture.add(len(rows), likeness[counted], stranger, hit)
-        apart = pairs.gap[counted] > BROKEN_TRACK_GAP
-        unlevelled = likeness[counted] + gallery.cohort.same_camera * alone
-        self.mixture.level_cameras(len(rows), unlevelled[apart], alone[apart])
-        return [pair for each in zip(rows, chance, prior, strict=True) for pair in self._partners(*each)]
+        counted &= ~pairs.one_pass
+        likeness, hit, one_camera = likeness[counted], chance[counted], pairs.one_camera[counted]
+        self.mixture.add(len(rows), likeness, (1 - hit) / (1 + prior[counted] / RARE_ODDS), hit)
+        self.mixture.level_cameras(len(rows), likeness + gallery.cohort.same_camera * one_camera, one_camera)
+        return [pair for each in zip(rows, chance * counted, prior, strict=True) for pair in self._partners(*each)]
 
     def _partners(self, row: int, chances: Floats, priors: Floats) -> list[Pair]:
         """The best at each of a few cameras. The sighting joins the very best, for the sake of the cohort alone."""
-        gallery, best = self.gallery, {}
+        gallery, best = self.gallery, dict[int, Pair]()
         likely = np.flatnonzero(chances > LEAST_PROBABILITY)
         likely = likely[np.argsort(-chances[likely], kind="stable")]
         # Looks alone may not choose a pair to teach from, or lookalikes would be taught to look more alike still.

@@ -27,7 +27,7 @@ _TAIL = int(LIKENESSES.searchsorted(TELLING))
 
 
 def _bins(likeness: Floats) -> Integers:
-    return np.clip((likeness - LIKENESSES[0]) / LIKENESS_STEP + 0.5, 0, len(LIKENESSES) - 1).astype(np.intp)
+    return np.asarray(np.clip((likeness - LIKENESSES[0]) / LIKENESS_STEP + 0.5, 0, len(LIKENESSES) - 1), np.intp)
 
 
 def _shares(cumulative: Floats) -> Floats:

@@ -4,8 +4,8 @@ from msgspec import Struct
 
 FIRST_SIGHTINGS = 4
 # A lens costs about a second, so it waits until the site's sightings have grown by this share.
-LENS_GROWTH, LENS_LEAST, LENS_MOST = 0.33, 4, 800
-LENS_LONGEST_S, LENS_SHORTEST_S = 1200.0, 60.0
+LENS_GROWTH, LENS_LEAST, LENS_MOST = 0.45, 4, 1000
+LENS_LONGEST_S, LENS_SHORTEST_S = 1800.0, 60.0
 STUDY_GROWTH, STUDY_MOST = 0.15, 50
 STUDY_LONGEST_S, STUDY_SHORTEST_S = 300.0, 30.0
 # Labels come in bursts: wait this long for more, by arrival or, in a file, by stream time.

@@ -26,7 +26,7 @@ from reid.site.labels import pair_key
 from reid.site.sightings import Sighting
 from reid.store import Store
 
-TRACK_PAIRS, TRACK_WEIGHT = 3, 1.0
+TRACK_PAIRS = 3
 HELD_OUT_EVERY, HELD_OUT_PAIRS = 5, 48
 LEAST_LABEL_WEIGHT = 0.2
 
@@ -60,7 +60,7 @@ class SiteTrainer(SiteFollower[Model]):
         if earlier is not None and self.settings.self_teaching and sighting.count <= TRACK_PAIRS + 1:
             # Welford's step: a track's rows add up to its scatter about its own mean.
             row = (vector - earlier) * math.sqrt(1 - 1 / sighting.count)
-            self.sums.add(f"self {sighting.id}", "taught", row, TRACK_WEIGHT)
+            self.sums.add(f"self {sighting.id}", "taught", row)
         if self.latest is None and self._prior:
             self._learn(lens=True)
 
@@ -130,7 +130,9 @@ class SiteTrainer(SiteFollower[Model]):
                 self._issue(model)
         elif self.latest:
             calibration, travel = miner.findings()
-            self._issue(structs.replace(self.latest, version=schedule.version + 1, calibration=calibration, travel=travel))
+            self._issue(
+                structs.replace(self.latest, version=schedule.version + 1, calibration=calibration, travel=travel)
+            )
         self._schedules.put("", schedule)
         self._notebook.put("", self._notes)
 

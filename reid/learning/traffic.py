@@ -75,8 +75,13 @@ class Traffic(Struct):
         routes = _lean(self.route_hits, pairs, busyness[:, None] * site[kind])
         recognised = (self.recognised + RECOGNISED_TRUST * FEW_RECOGNISED) / (count + RECOGNISED_TRUST)
         caution = min(recognised / FEW_RECOGNISED, 1.0) ** 3
-        chances = np.minimum(np.concatenate([site, routes]), MOST_CHANCE)
-        return Travel(np.append(self.routes, np.iinfo(np.int64).max), (chances / (1 - chances)).astype(np.float32), caution)
+        # Any other route is one of the usual size that has had no hits.
+        route_counts = np.maximum([len(self.sightings) * (len(self.sightings) - 1), len(self.sightings)], 1)
+        others = site * (trust / ((self.pairs * site).sum(axis=1) / route_counts + trust))[:, None]
+        chances = np.minimum(np.concatenate([others, routes]), MOST_CHANCE)
+        return Travel(
+            np.append(self.routes, np.iinfo(np.int64).max), (chances / (1 - chances)).astype(np.float32), caution
+        )
 
     def _route_shares(self, origin: Integers, destination: Integers) -> Floats:
         """Each route's share of the pairs of its kind. Counting pairs for each of a million routes would cost more."""

@@ -60,10 +60,10 @@ class Corrections:
                 group, support = self._labels.group(id), register[id].support
                 likings = [self._log_odds(group, seed) for seed in seeds]
                 if all(likings):
-                    side = likings[1] > likings[0]
+                    side = int(likings[1] > likings[0])
                 else:
-                    side = sides.get(support.previous, 0) if support else register[b].start < register[a].start
-                sides |= dict.fromkeys(group, int(side))
+                    side = sides.get(support.previous, 0) if support else int(register[b].start < register[a].start)
+                sides |= dict.fromkeys(group, side)
         parts = [[id for id in members if sides[id] == side] for side in (0, 1)]
         leaving = min(parts, key=lambda part: (len(part), part[0] == members[0]))
         self._move(leaving, register.new_identity(leaving[0]), moves)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from reid.arrays import Floats, Integers
-from reid.linking.gallery import Passages, Gallery
+from reid.linking.gallery import Gallery, Passages
 from reid.model import Model
 from reid.model.travel import gap_index
 
@@ -50,8 +50,9 @@ class Evidence:
         if len(near) > NEAREST:  # Most of a large site's lookalikes are at cameras too far off to matter.
             near = near[np.argpartition(-self._rough_log_odds(row, near, distances[near], gaps), NEAREST)[:NEAREST]]
         rows = np.array([row])
-        likeness = gallery.likeness(rows, near, distances[None, near])
-        log_odds = (self.model.calibration.evidence(likeness) + np.log(self._prior(gallery.passages(rows, near))))[0]
+        passages = gallery.passages(rows, near)
+        likeness = gallery.likeness(rows, near, distances[None, near], passages)
+        log_odds = (self.model.calibration.evidence(likeness) + np.log(self._prior(passages)))[0]
         best = near[np.argsort(-log_odds, kind="stable")[: np.count_nonzero(log_odds > LEAST_LOG_ODDS)]]
         identities = (gallery.identity[gallery.ids[other]] for other in best.tolist() if other != row)
         return list(dict.fromkeys(identities))[:CANDIDATES]
@@ -65,32 +66,40 @@ class Evidence:
         ids = [id for group in groups for id in group]
         sizes = np.array([len(group) for group in groups])
         starts, rows, count = sizes.cumsum() - sizes, gallery.rows_of(ids), len(groups[0])
-        distances = gallery.distances(rows, rows)
-        likeness = gallery.likeness(rows, rows, distances)
-        np.fill_diagonal(likeness, 0)
-        passages = gallery.passages(rows[:count], rows)
-        prior = self._prior(passages)
+        distances, passages = gallery.distances(rows, rows), gallery.passages(rows, rows)
+        likeness = gallery.likeness(rows, rows, distances, passages)
+        prior = self._prior(passages, count)
 
-        means = np.add.reduceat(np.add.reduceat(likeness, starts), starts, axis=1) / (sizes[:, None] * sizes)
-        cohesion = means.diagonal()
-        depth = 1 - (1 / count + 1 / sizes) / 2  # 0 for two lone sightings, and near 1 for two long identities.
+        def means(matrix: Floats) -> Floats:
+            sums: Floats = np.add.reduceat(np.add.reduceat(matrix, starts), starts, axis=1)
+            return sums / (sizes[:, None] * sizes)
+
+        # A broken track's pieces count as one sighting.
+        cohesion = means(likeness * ~passages.one_pass).diagonal()
+        slightness = means(passages.one_pass.astype(np.float32)).diagonal()
+        depth = 1 - (slightness[0] + slightness) / 2  # 0 for two lone sightings, and near 1 for two long identities.
         travel = np.log(np.add.reduceat(prior.sum(axis=0), starts) / (sizes * count))
         log_odds = (
-            (1 + DEPTH_GAIN * depth) * evidence(means[0] - COHESION * (cohesion[0] + cohesion))
+            (1 + DEPTH_GAIN * depth) * evidence(means(likeness)[0] - COHESION * (cohesion[0] + cohesion))
             + travel
             - TRAVEL_FADE * depth * np.maximum(travel, FADE_FLOOR)
             + DEPTH_BIAS * depth
             + (self.offset + math.log(self.model.travel.caution))
         )
-        log_odds[np.logical_or.reduceat(passages.together.any(axis=0), starts)] = -np.inf
+        pair_log_odds = evidence(likeness[:count]) + np.log(prior)
+        # Whoever continues a broken track belongs where that track does, whatever its other sightings look like.
+        continuing = np.where(passages.one_pass[:count], pair_log_odds, -np.inf).max(axis=0)
+        log_odds = np.maximum(log_odds, np.maximum.reduceat(continuing, starts))
+        log_odds[np.logical_or.reduceat(passages.together[:count].any(axis=0), starts)] = -np.inf
         if gallery.columns["still"][rows].any():
             log_odds += [FIXTURE_LOG_ODDS * self._leaves_its_place(groups[0], group) for group in groups]
 
-        pair_log_odds = evidence(likeness[0]) + np.log(prior[0])
-        merits, weights = (pair_log_odds + 1e3 * passages.later[0]).tolist(), []
+        merits, weights = (pair_log_odds[0] + 1e3 * passages.later[0]).tolist(), []
         for start, size, odds, deep in list(zip(starts, sizes, log_odds.tolist(), depth.tolist(), strict=True))[1:]:
             best = max(range(start, start + size), key=merits.__getitem__)
-            weights.append(Weight(odds, ids[best], round(float(distances[0, best]), 3), float(pair_log_odds[best]), deep))
+            weights.append(
+                Weight(odds, ids[best], round(float(distances[0, best]), 3), float(pair_log_odds[0, best]), deep)
+            )
         return weights
 
     def _leaves_its_place(self, ours: Sequence[str], theirs: Sequence[str]) -> bool:
@@ -103,8 +112,8 @@ class Evidence:
                 return bool((columns["camera"][other] != columns["camera"][still[-1]]).any())
         return False
 
-    def _prior(self, pairs: Passages) -> Floats:
-        return self.model.travel.look_up(pairs.origin, pairs.destination, pairs.gap)
+    def _prior(self, passages: Passages, rows: int = 1) -> Floats:
+        return self.model.travel.look_up(passages.origin[:rows], passages.destination[:rows], passages.gap[:rows])
 
     def _rough_log_odds(self, row: int, near: Integers, distances: Floats, gaps: Floats) -> Floats:
         cameras, usual = self._gallery.columns["camera"], self._gallery.cohort

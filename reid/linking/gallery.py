@@ -24,6 +24,8 @@ COLUMNS = {
 }
 OPEN_REACH_S = 1.0
 CHUNK = 1024
+# The pieces of one pass are more alike than two passes ever are, so a likeness between them proves less.
+ONE_PASS_S, ONE_PASS_LIKENESS = 6.0, 0.5
 _WHEREABOUTS = ("camera", "start", "stop", "reach")
 
 
@@ -34,6 +36,8 @@ class Passages(NamedTuple):
     origin: Integers  # The camera of the earlier of each pair.
     destination: Integers
     gap: Integers
+    one_camera: Flags
+    one_pass: Flags  # If they are one person, they are pieces of a broken track.
     together: Flags  # Before one camera at one time, and so two people.
 
 
@@ -127,7 +131,7 @@ class Gallery:
     def surplus(self, now: float, window: float, most: int, keep: float) -> list[str]:
         """Those to let go. A quiet site keeps some beyond the window, for `keep` seconds, so as to have a cohort."""
         ages = now - self.column("stop")
-        kept = min(max(np.count_nonzero(ages <= window), COHORT_SIZE // 2), most)
+        kept = min(max(int(np.count_nonzero(ages <= window)), COHORT_SIZE // 2), most)
         limit = max(keep, window)
         if kept < len(ages):
             limit = min(limit, np.nextafter(np.partition(ages, kept)[kept], -np.inf))
@@ -186,24 +190,28 @@ class Gallery:
     def distances(self, rows: Integers, others: Integers) -> Floats:
         return self._scorer.distances(self._prepared[rows], self._prepared[others])
 
-    def likeness(self, rows: Integers, others: Integers, distances: Floats) -> Floats:
-        level, spread, camera = self.columns["level"], self.columns["spread"], self.columns["camera"]
+    def likeness(self, rows: Integers, others: Integers, distances: Floats, passages: Passages) -> Floats:
+        level, spread = self.columns["level"], self.columns["spread"]
         self._know_crowds(rows if rows is others else np.concatenate([rows, others]))
         likeness: Floats = (level[rows, None] + level[others]) / 2 - distances
         likeness /= np.sqrt(spread[rows, None] * spread[others])
-        likeness -= np.float32(self.cohort.same_camera) * (camera[rows, None] == camera[others])
+        likeness -= np.float32(self.cohort.same_camera) * passages.one_camera
+        likeness -= np.float32(ONE_PASS_LIKENESS) * passages.one_pass
         return likeness
 
     def passages(self, rows: Integers, others: Integers) -> Passages:
         a = {name: self.columns[name][rows, None] for name in _WHEREABOUTS}
         b = {name: self.columns[name][others] for name in _WHEREABOUTS}
-        later = a["start"] >= b["start"]
+        later, one_camera = a["start"] >= b["start"], a["camera"] == b["camera"]
+        seconds = np.maximum(a["start"] - b["stop"], b["start"] - a["stop"])
         return Passages(
             later,
             np.where(later, b["camera"], a["camera"]),
             np.where(later, a["camera"], b["camera"]),
-            gap_index(np.maximum(a["start"] - b["stop"], b["start"] - a["stop"])),
-            (a["camera"] == b["camera"]) & (a["start"] <= b["reach"]) & (b["start"] <= a["reach"]),
+            gap_index(seconds),
+            one_camera,
+            one_camera & (seconds <= ONE_PASS_S),
+            one_camera & (a["start"] <= b["reach"]) & (b["start"] <= a["reach"]),
         )
 
     def any_together(self, ids: Sequence[str], others: Sequence[str]) -> bool:

@@ -12,14 +12,14 @@ from reid.linking.register import Register, Support
 from reid.messages import Reason
 from reid.site.labels import Labels
 
-# In log odds: what another identity must offer beyond the present one, lest a sighting go back and forth.
-LOYALTY = 0.5
+# In log odds.
+LOYALTY = 0.5  # What another identity must offer beyond the present one, lest a sighting go back and forth.
 RIVAL_MARGIN = 3.0
-MERGE_FROM = -6.0
-MERGE_BIAS = 0.3
+MERGE_FROM, MERGE_BIAS = -6.0, 0.3
 PAIR_SAY, PAIR_BIAS = 0.35, 0.4
+# In probability.
 REAL_CHANGE = 0.1
-WEAK, SPLIT_AT = 0.95, 0.7
+WEAK, SPLIT_AT = 0.95, 0.7  # A link below the first is tested again, and cut at this share of `min_probability`.
 NEARLY_SURE = 0.9999  # Only an operator is sure.
 
 
@@ -71,7 +71,10 @@ class Linker:
     def restate(self, identity: str, *, whole: bool = False, sureness: float = 0.0, also: Sequence[str] = ()) -> None:
         """Give a new `previous` to each member that lacks a valid one, and let go of any that nothing supports."""
         register = self.register
-        members = register.members(identity) if whole else list(self.gallery.members.get(identity, ()))
+        members = list(self.gallery.members.get(identity, ()))
+        first = register[members[0]].support if members else None
+        if whole or not first or register.identity(first.previous) != identity:
+            members = register.members(identity)
         for place, id in enumerate(members):
             support = register[id].support
             valid = register.identity(support.previous) in (identity, None) if support else not place
@@ -139,7 +142,7 @@ class Linker:
             support = self._stated(weight, probability)
             if probability < self.min_probability:
                 self._split(branch)
-            elif closing or abs(support.probability - old.probability) >= REAL_CHANGE:
+            elif closing or _really_differ(support.probability, old.probability):
                 register.touch(id).support = support
 
     def _stated(self, weight: Weight, probability: float) -> Support:
@@ -151,7 +154,7 @@ class Linker:
 
     def _cut_at(self, id: str) -> tuple[list[str], list[str]]:
         """The sighting and those whose links lead to it, and the rest of its identity."""
-        branch, trunk = [id], []
+        branch, trunk = [id], list[str]()
         for other in self.gallery.members[self.gallery.identity[id]]:
             if other != id:
                 support = self.register[other].support
@@ -211,6 +214,11 @@ class Linker:
         if len(group) > 1:  # It cannot be let go alone.
             support.probability = 1.0 if vouched else max(support.probability, self.min_probability)
         return support
+
+
+def _really_differ(a: float, b: float) -> bool:
+    """By a tenth or, near certainty, by a good multiple of the chance of being wrong."""
+    return abs(a - b) >= REAL_CHANGE or (abs(a - b) >= REAL_CHANGE / 20 and abs(logit(a) - logit(b)) >= 1)
 
 
 def _rounded(probability: float) -> float:

@@ -18,4 +18,5 @@ class Calibration(Struct):
     same_camera: float  # The likeness that sharing a camera adds, and that is taken off again.
 
     def evidence(self, likeness: Floats) -> Floats:
-        return np.interp(likeness, LIKENESSES, self.log_ratios)
+        log_ratios: Floats = np.interp(likeness, LIKENESSES, self.log_ratios)
+        return log_ratios

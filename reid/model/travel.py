@@ -28,7 +28,8 @@ def route_ends(code: Integers) -> tuple[Integers, Integers]:
 
 
 def gap_index(seconds: Floats) -> Integers:
-    return GAP_EDGES.searchsorted(seconds)
+    gap: Integers = GAP_EDGES.searchsorted(seconds)
+    return gap
 
 
 class Travel(Struct):

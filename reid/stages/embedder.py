@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import Protocol
 
 from reid.arrays import Floats, Picture
@@ -29,6 +29,7 @@ from reid.store import Store
 from reid.times import read_time
 
 MAX_WAITING_BYTES = 64 * 2**20
+Waiting = tuple[Observation | Target, Picture]
 
 
 class Embeds(Protocol):
@@ -51,11 +52,17 @@ class Embedder:
         self._seen = Seen(settings, store)
         self._cameras = store.table("cameras", CameraTracks, settings.keep_detections, renew=True)
         self._camera = lru_cache(settings.max_cameras)(lambda key: self._cameras.get(key) or CameraTracks())
-        self._waiting: list[tuple[Observation | Target, Picture]] = []
+        self._waiting: list[Waiting] = []
         self._waiting_bytes = 0
 
     def handle(self, messages: Sequence[Raw]) -> list[SiteEvent | Rejected]:
         """At most one output for each message, or for each person in another sender's frame, in the same order."""
+        outputs, finish = self.begin(messages)
+        finish()
+        return outputs
+
+    def begin(self, messages: Sequence[Raw]) -> tuple[list[SiteEvent | Rejected], Callable[[], None]]:
+        """The outputs, and what gives them their vectors. That touches no state, so another thread may call it."""
         readers = {"detection": self._read_detection, "label": self._read_label, "command": self._read_command}
         outputs: list[SiteEvent | Rejected] = []
         for raw in messages:
@@ -67,9 +74,8 @@ class Embedder:
             except UnusableError as error:
                 outputs.append(Rejected(raw.origin, error.reason, str(error)))
             if self._waiting_bytes > MAX_WAITING_BYTES:
-                self._embed_waiting()
-        self._embed_waiting()
-        return outputs
+                self._fill_in(self._take_waiting())
+        return outputs, partial(self._fill_in, self._take_waiting())
 
     def _read_detection(self, raw: Raw) -> SiteEvent | None:
         return self._observe(check_detection(raw.data, self._settings.timezone), raw)
@@ -160,10 +166,13 @@ class Embedder:
         self._waiting_bytes += picture.nbytes
         return pictures.keepsake(look.crop, picture)
 
-    def _embed_waiting(self) -> None:
+    def _take_waiting(self) -> list[Waiting]:
         waiting, self._waiting, self._waiting_bytes = self._waiting, [], 0
+        self.counts["crops"] += len(waiting)
+        return waiting
+
+    def _fill_in(self, waiting: list[Waiting]) -> None:
         if waiting:
             vectors = self._network().embed([picture for _, picture in waiting])
             for (into, _), vector in zip(waiting, vectors, strict=True):
                 into.vector = pack_vector(vector)
-            self.counts["crops"] += len(waiting)

@@ -24,7 +24,7 @@ class Sites(Generic[Follower]):
         self, stage: str, settings: Settings, store: Store, follow: Callable[[str, Settings, Store, str], Follower]
     ) -> None:
         self._limit = settings.max_sites
-        self._follow = lambda site: follow(site, settings, store, table_prefix(stage, site))
+        self._follow: Callable[[str], Follower] = lambda site: follow(site, settings, store, table_prefix(stage, site))
         self._names = store.table(f"{stage}/sites", bool)
         self.followers = {site: self._follow(site) for site in self._names.keys()}  # noqa: SIM118
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from reid.events import Raw
 
-BATCH_MESSAGES, BATCH_BYTES = 512, 2**24
+BATCH_MESSAGES, BATCH_BYTES = 256, 2**24
 POLL_S = 0.2
 READ_AHEAD = 64
 
@@ -16,6 +16,7 @@ READ_AHEAD = 64
 class Batch(NamedTuple):
     messages: list[Raw]
     arrival: float = 0.0  # Zero for a file, which has no ticks.
+    upcoming: list[Raw] | None = None
 
 
 def file_batches(messages: Iterator[Raw]) -> Iterator[Batch]:
@@ -62,6 +63,16 @@ def live_batches(messages: Iterator[Raw]) -> Iterator[Batch]:
             raise item
         if item is None:
             return
+
+
+def looking_ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
+    """A full batch has more behind it, which is worth waiting for."""
+    batch = next(batches, None)
+    while batch:
+        full = len(batch.messages) >= BATCH_MESSAGES
+        following = next(batches, None) if full else None
+        yield batch._replace(upcoming=following.messages if following else None)
+        batch = following or next(batches, None)
 
 
 def _read_into(messages: Iterator[Raw], waiting: queue.Queue[Raw | Exception | None]) -> None:

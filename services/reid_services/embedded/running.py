@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 from reid.errors import ReidError
-from reid_services.embedded.batches import Batch, file_batches, live_batches
+from reid_services.embedded.batches import Batch, file_batches, live_batches, looking_ahead
 from reid_services.embedded.folder import own
 from reid_services.embedded.outbox import open_outbox
 from reid_services.embedded.report import Report
@@ -32,6 +32,7 @@ def run_files(
                 raise ReidError(f"--out would overwrite the input {path}")
     is_file = detections != STANDARD_INPUT and detections.is_file()
     batches = (file_batches if is_file else live_batches)(read_files(detections, labels, settings))
+    sys.setswitchinterval(0.0005)  # The thread that feeds the network needs the interpreter often, and briefly.
     report, metrics, advanced_at = Report(), Metrics(), time.monotonic()
     with (
         own(state, create=True, patience_s=PATIENCE_S) as connection,
@@ -57,7 +58,7 @@ def run_files(
                 metrics.published(outputs, advanced_at - started)
                 metrics.sites(worker.matcher.status())
 
-        for batch in batches:
+        for batch in looking_ahead(batches):
             step(batch)
             if stopping.is_set():
                 break

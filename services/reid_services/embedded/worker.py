@@ -3,13 +3,15 @@
 import sqlite3
 import time
 from collections import Counter
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
 from msgspec import json
+from threadpoolctl import threadpool_limits
 
 from reid.embedding.network import network_for
-from reid.events import End, Event, Raw, Tick
+from reid.events import End, Event, Raw, SiteEvent, Tick
 from reid.messages import Command, Link, Question, Rejected
 from reid.model import Model
 from reid.settings import Settings
@@ -32,16 +34,31 @@ class Worker:
         in_folder = connection.execute("PRAGMA database_list").fetchone()[2]
         self._view = View(connection, settings) if in_folder else None
         self._expire()
-        self.embedder = Embedder(settings, store, lambda: network_for(settings))
+        # The embedder may be a batch ahead of the other stages, so its changes are kept apart until their turn.
+        self._embedder_store = Store(connection)
+        self._embedding = ThreadPoolExecutor(1)
+        self._ahead: tuple[list[Raw], list[SiteEvent | Rejected], Future[None]] | None = None
+        threadpool_limits(1)  # The network has the other cores, and the same input must give the same sums anywhere.
+        self.embedder = Embedder(settings, self._embedder_store, lambda: network_for(settings))
         self.trainer = Trainer(settings, store)
         self.matcher = Matcher(settings, store)
 
-    def step(self, messages: list[Raw], arrival: float = 0.0, *, end: bool = False) -> list[Output]:
-        """Take in a batch, and whatever was left in the inbox. With an `arrival` the stream is live."""
+    def step(
+        self, messages: list[Raw], arrival: float = 0.0, upcoming: list[Raw] | None = None, *, end: bool = False
+    ) -> list[Output]:
+        """Take in a batch, and whatever was left in the inbox. With an `arrival` the stream is live.
+
+        `upcoming` is the next step's batch, if it is known: its crops are embedded while this one is linked.
+        """
         connection, encoder = self._connection, json.Encoder()
-        taken = self.embedder.handle(messages)
+        taken = self._embed(messages)
         connection.execute("BEGIN IMMEDIATE")
         taken += self.embedder.handle(take_mail(connection, arrival))
+        if self._ahead is None:
+            self._embedder_store.flush()
+        if upcoming:
+            begun, finish = self.embedder.begin(upcoming)
+            self._ahead = upcoming, begun, self._embedding.submit(finish)
         outputs: list[Output] = [each for each in taken if isinstance(each, Rejected)]
         events: list[Event] = [each for each in taken if not isinstance(each, Rejected)]
         events += [End()] if end else [Tick(arrival)] if arrival else []
@@ -73,6 +90,13 @@ class Worker:
             counts += stage.counts
             stage.counts.clear()
         return counts
+
+    def _embed(self, messages: list[Raw]) -> list[SiteEvent | Rejected]:
+        if self._ahead is None or self._ahead[0] is not messages:
+            return self.embedder.handle(messages)
+        (_, taken, embedded), self._ahead = self._ahead, None
+        embedded.result()
+        return taken
 
     def _expire(self) -> None:
         self._expired_at = time.monotonic()
