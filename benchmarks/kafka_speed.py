@@ -9,6 +9,7 @@ import resource
 import subprocess
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
@@ -21,7 +22,7 @@ from reid_services.kafka.clients import end_offsets, new_consumer
 from reid_services.kafka.topics import STATEFUL
 from reid_services.settings import ServiceSettings
 from tests.broker.deployment import REID, Deployment
-from tests.broker.server import temporary_broker
+from tests.broker.server import Broker, temporary_broker
 from tests.broker.traffic import Sender
 
 RUNS = ("embedded", "backlog", "streamed", "live")
@@ -51,6 +52,13 @@ def on_kafka(deployment: Deployment, detections: Path, out: Path, *, backlog: bo
     time.sleep(deployment.settings.track_gap + 5)  # The last tracks close by the wall clock.
     out.write_bytes(b"".join(record.value + b"\n" for record in deployment.records("links")))
     return seconds, used
+
+
+def megabytes(broker: Broker, deployment: Deployment) -> dict[str, float]:
+    sizes: Counter[str] = Counter()
+    for segment in broker.folder.glob(f"data/{deployment.name('')}*/*.log"):
+        sizes[segment.parent.name.removeprefix(deployment.name("")).rpartition("-")[0]] += segment.stat().st_size
+    return {topic: round(size / 1e6, 1) for topic, size in sizes.most_common()}
 
 
 def as_crowd(detections: list[dict[str, Any]], seconds: float) -> Iterator[dict[str, Any]]:
@@ -109,6 +117,7 @@ def main() -> None:
                     if run != "live":
                         out = links / f"{run}.jsonl"
                         report(run, *on_kafka(deployment, arguments.detections, out, backlog=run == "backlog"))
+                        print(f"  MB written, before any compaction: {megabytes(broker, deployment)}", flush=True)
                         continue
                     rate = arguments.rate or rates["backlog"] / 2
                     waits = 1000 * np.array(latencies(deployment, detections, rate))

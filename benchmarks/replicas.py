@@ -12,7 +12,7 @@ RATE = 300
 
 
 def main() -> None:
-    known, messages = traffic.sites(3, duration_s=1800)
+    known, messages = traffic.sites(3, duration_s=1200)
     embedded = traffic.links_in(traffic.embedded(Settings(), messages))
     print(f"{len(messages):,} detections; embedded worker: IDF1 {score_links(embedded, known).idf1:.1f}")
     with temporary_broker() as broker, tempfile.TemporaryDirectory() as folder:

@@ -49,4 +49,5 @@ def is_hurried(clock):
 def test_a_recording_is_told_from_life_even_with_one_leaping_clock():
     assert is_hurried(lambda camera, second: 5 * second)
     assert not is_hurried(lambda camera, second: second - 3600)
+    assert not is_hurried(lambda camera, second: second + 600 * (second > 2))
     assert not is_hurried(lambda camera, second: second * (1000 if camera == "a" else 1))

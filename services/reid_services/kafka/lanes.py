@@ -10,8 +10,9 @@ from reid_services.kafka.inbox import Queue
 MICROSECONDS_HEADER = "reid-microseconds"
 # A timestamp further ahead than this says nothing of when its record came.
 WILD_S = 60
-# A stream is hurried while most of its cameras have gained this much on the wall clock.
-HURRIED_S = 10
+# A stream is hurried while most of its cameras have gained this much on a clock that runs at this speed.
+# The speed is above life's, so that cameras that have emptied their buffers soon count as live again.
+HURRIED_S, HURRIED_SPEED = 10, 1.5
 RECENT_S = 60
 # Among live cameras, so much disorder does no harm.
 LEEWAY_S = 0.5
@@ -77,7 +78,7 @@ class Pace:
     def see(self, observation: Observation) -> None:
         camera, gain = (observation.site, observation.camera), None
         if last := self._cameras.get(camera):
-            gained = (observation.time - last[1]) - (observation.arrival - last[0])
+            gained = (observation.time - last[1]) - HURRIED_SPEED * (observation.arrival - last[0])
             gain = min(max((last[2] or 0) + gained, 0), 2 * HURRIED_S)
         self._cameras[camera] = observation.arrival, observation.time, gain
 
