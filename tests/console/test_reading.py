@@ -121,6 +121,7 @@ def test_routes_give_the_walks_that_the_model_holds():
     odds = np.full((2 + len(codes), GAPS), 0.001)
     for row, code in enumerate(sorted(codes)):
         odds[2 + row, gaps[codes[code]]] = 0.002 if codes[code] == ("b", "c") else 0.3
+    odds[2:] += 0.05 * odds[2:].max(axis=1, keepdims=True)  # A tail, wider than any peak.
     found = overview.routes(Travel(np.array([*sorted(codes), 2**63 - 1]), odds), list("abc"))
     walks = {each.origin + each.destination: each.seconds for each in found}
     assert walks == {"ab": pytest.approx(40, abs=4), "ba": 0, "bc": 0}

@@ -17,6 +17,7 @@ BINS = 5
 MOST_ROUTES = 200
 LONGEST_WALK_S = 900.0
 OVERLAP_S = 5.0  # The width of the span that stands for being in two views at once.
+TAIL = 0.25  # Of a route's peak.
 WEAK_ROUTE = 0.1  # Listed only if it is the best that a camera has.
 
 
@@ -63,7 +64,10 @@ def routes(travel: Travel, names: list[str]) -> list[Route]:
     edges = np.append(-OVERLAP_S, GAP_EDGES[GAP_EDGES <= LONGEST_WALK_S])
     chances = (travel.odds / (1 + travel.odds))[:, : len(edges) - 1]
     # What an unknown route would get is no evidence of a walk.
-    mass = np.cumsum(np.maximum(chances[2:] - chances[ELSEWHERE], 0) * np.diff(edges), axis=1)
+    excess = np.maximum(chances[2:] - chances[ELSEWHERE], 0)
+    # Nor is the long, low tail: it is mostly the prior, and people who came back later.
+    excess[excess < TAIL * excess.max(axis=1, keepdims=True)] = 0
+    mass = np.cumsum(excess * np.diff(edges), axis=1)
     origins, destinations = route_ends(travel.routes[:-1])
     weights = np.where(origins == destinations, 0, mass[:, -1])
     found: list[Route] = []

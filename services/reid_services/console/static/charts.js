@@ -74,28 +74,40 @@ function layOut(size, edges) {
   return attempts.sort((one, other) => one.stress - other.stress)[0].places;
 }
 
-// `routes` come with the likeliest first. The two directions of a route are drawn as one.
+// One edge for both directions of a route. A walk that is two shorter ones in a row would only clutter the map.
+function directEdges(routes, names) {
+  const walks = names.map(() => []);
+  const edges = [];
+  for (const route of routes) {
+    const [a, b] = [names.indexOf(route.origin), names.indexOf(route.destination)];
+    if (a < 0 || b < 0 || b in walks[a]) continue;
+    walks[a][b] = walks[b][a] = route.seconds;
+    edges.push({ a, b, ...route });
+  }
+  const isDetour = ({ a, b, seconds }) =>
+    walks[a].some((first, via) => Math.max(first, walks[via][b]) < 0.8 * seconds && first + walks[via][b] <= 1.2 * seconds);
+  const degrees = names.map(() => 0);
+  return edges.filter((edge) => {
+    if (isDetour(edge) || Math.min(degrees[edge.a], degrees[edge.b]) >= MAPPED_ROUTES) return false;
+    degrees[edge.a]++;
+    degrees[edge.b]++;
+    return true;
+  });
+}
+
+// `routes` come with the likeliest first.
 export function cameraMap(routes) {
   const names = [...new Set(routes.flatMap((route) => [route.origin, route.destination]))].slice(0, MAPPED_CAMERAS).sort();
-  const edges = new Map();
-  const degrees = names.map(() => 0);
-  for (const route of routes) {
-    const [a, b] = [names.indexOf(route.origin), names.indexOf(route.destination)].sort((one, other) => one - other);
-    const crowded = Math.min(degrees[a], degrees[b]) >= MAPPED_ROUTES;
-    if (a < 0 || crowded || edges.has(`${a} ${b}`)) continue;
-    edges.set(`${a} ${b}`, { a, b, ...route });
-    degrees[a]++;
-    degrees[b]++;
-  }
-  const places = layOut(names.length, [...edges.values()]);
+  const edges = directEdges(routes, names);
+  const places = layOut(names.length, edges);
   const [x, y] = [[44, WIDTH - 44], [34, HEIGHT - 34]].map((ends, axis) => {
     const values = places.map((place) => place[axis]);
     const fit = scale(Math.min(...values), Math.max(...values), ...ends);
     return (index) => fit(values[index]);
   });
   return chart("The cameras, and the walks between them",
-    [...edges.values()].map(({ a, b, weight }) => svg("line", { class: "route", x1: x(a), y1: y(a), x2: x(b), y2: y(b), "stroke-width": 1 + 4 * weight })),
-    edges.size <= 16 && [...edges.values()].map(({ a, b, seconds }) => text(0.55 * x(a) + 0.45 * x(b), 0.55 * y(a) + 0.45 * y(b) + 4, walk(seconds), "middle", "halo")),
+    edges.map(({ a, b, weight }) => svg("line", { class: "route", x1: x(a), y1: y(a), x2: x(b), y2: y(b), "stroke-width": 1 + 4 * weight })),
+    edges.length <= 16 && edges.map(({ a, b, seconds }) => text(0.55 * x(a) + 0.45 * x(b), 0.55 * y(a) + 0.45 * y(b) + 4, walk(seconds), "middle", "halo")),
     names.map((name, index) => svg("g", {},
       svg("title", {}, name),
       svg("circle", { cx: x(index), cy: y(index), r: 9, fill: cameraColour(name) }),

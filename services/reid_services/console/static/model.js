@@ -30,13 +30,14 @@ function tiles(model, fits) {
   // The refits that took in new matching labels, each against the metric before it on the same held-out pairs.
   const taught = fits.filter((each, index) => each.error !== null && each.labelled_pairs > (fits[index - 1]?.labelled_pairs ?? 0));
   const gain = 100 * taught.reduce((sum, each) => sum + each.error_before - each.error, 0);
+  const overruled = ` Operators overruled us on ${number(model.overruled)} of ${count(model.answers, "question")}.`;
   const onclick = model.pinned ? unpin : () => pin(model.version, model.version);
   return h("div", { class: "tiles" },
     tile("In use", `Model ${model.version}`, model.pinned ? "Pinned: newer models are held back." : "It is renewed as the site learns.",
       may("admin") && h("button", { onclick }, model.pinned ? "Unpin" : "Pin")),
     tile("Held-out error", current?.error == null ? "Not yet" : errorRate(current.error), "How often a stranger looks nearer than the right person."),
     tile("Corrected by labels", count(model.moved, "sighting"),
-      `${count(model.labels, "label")}. Operators overruled ${number(model.overruled)} of the ${count(model.answers, "pair")} that we asked about.`),
+      `${count(model.labels, "label")} so far.${model.answers ? overruled : ""}`),
     tile("Error after labels", taught.length ? `${gain > 0 ? "−" : "+"}${Math.abs(gain).toFixed(2)} points` : "Not yet",
       taught.length
         ? `Over ${count(taught.length, "refit")} with new labels. What the site taught itself meanwhile is in this too.`
@@ -77,7 +78,7 @@ function page(model) {
       panel("Camera map", "Learned walks, thicker where they are likelier", model.routes.length ? cameraMap(model.routes) : noRoutes())),
     h("div", { class: "tables" },
       panel("Versions", "", h("div", { class: "scrolls" }, versions(model))),
-      panel("Travel times", "", walks.length ? h("div", { class: "scrolls" }, table(["From", "To", "Usually", "Middle half"], walks)) : noRoutes())),
+      panel("Travel times", "", walks.length ? h("div", { class: "scrolls" }, table(["From", "To", "Usually", "Mostly"], walks)) : noRoutes())),
   ];
 }
 

@@ -35,7 +35,7 @@ function deal(question) {
     h("header", {},
       h("h1", {}, "Is this one person?"),
       fact(gap > 0 ? duration(gap) : "At once", gap > 0 ? "between them" : "both in view"),
-      fact(percent(probability), "our estimate, when asked"),
+      fact(percent(probability), "our first guess"),
       fact(a.identity === b.identity ? "Linked" : "Not linked", "at present")),
     side(a, "first"),
     side(b, "second"));
@@ -43,9 +43,10 @@ function deal(question) {
 }
 
 const idle = empty("Nothing to review", "Doubtful pairs come about a minute after people pass. They will appear here by themselves.");
+const taken = empty("Nothing for you just now", "The open pairs are with other operators, were skipped by you, or have no pictures.");
 
 function show() {
-  const node = hand[0]?.node ?? (waiting === null || unsent ? h("div", { class: "empty" }) : idle);
+  const node = hand[0]?.node ?? (waiting === null || unsent ? h("div", { class: "empty" }) : waiting ? taken : idle);
   if (!node.isConnected) fill(byId("pair"), node);
   for (const verdict of Object.keys(VERDICTS)) byId(verdict).disabled = !hand.length;
   byId("undo").disabled = !answers.length;
