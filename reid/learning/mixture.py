@@ -19,6 +19,7 @@ TAIL_SHAPE, TAIL_END = 0.1, 2.5
 FIRST_TAIL_SHARE, FIRST_TAIL_MEAN, TAIL_TRUST = 0.025, 0.33, 20.0
 FIRST_MATCH, FIRST_MATCH_DOUBT = 0.9, 0.4
 FIRST_SAME_CAMERA, CAMERA_TRUST, LIKEST = 0.6, 50.0, 0.001
+LEAST_SAME_CAMERA = 0.4  # Where many return, the likest pairs are matches, and hide what a shared view adds.
 LEAST_SLOPE = 1.0
 ODD_MATCHES = 0.003  # The share that look like strangers.
 
@@ -65,7 +66,9 @@ class Mixture(Struct):
         if pairs := totals[:, -1].min():
             likest = 1 - min(max(LIKEST, 5 / pairs), 0.5)
             two, one = (np.interp(likest * total[-1], total, LIKENESSES) for total in totals)
-            self.same_camera = float(np.average([max(one - two, 0), FIRST_SAME_CAMERA], weights=[pairs, CAMERA_TRUST]))
+            self.same_camera = float(
+                np.average([max(one - two, LEAST_SAME_CAMERA), FIRST_SAME_CAMERA], weights=[pairs, CAMERA_TRUST])
+            )
 
     def telling_share(self) -> float:
         """Of matches."""

@@ -26,10 +26,11 @@ FIXTURE_S, FIXTURE_LOG_ODDS = 120.0, -6.0
 
 class Weight(NamedTuple):
     log_odds: float  # Minus infinity if the two sides were before one camera at one time.
+    likeness: float
+    depth: float
     best: str  # The other side's sighting that best supports the first of ours: an earlier one, if there is any.
     distance: float
     pair_log_odds: float
-    depth: float
 
 
 class Evidence:
@@ -79,8 +80,9 @@ class Evidence:
         slightness = means(passages.one_pass.astype(np.float32)).diagonal()
         depth = 1 - (slightness[0] + slightness) / 2  # 0 for two lone sightings, and near 1 for two long identities.
         travel = np.log(np.add.reduceat(prior.sum(axis=0), starts) / (sizes * count))
+        likenesses = means(likeness)[0]
         log_odds = (
-            (1 + DEPTH_GAIN * depth) * evidence(means(likeness)[0] - COHESION * (cohesion[0] + cohesion))
+            (1 + DEPTH_GAIN * depth) * evidence(likenesses - COHESION * (cohesion[0] + cohesion))
             + travel
             - TRAVEL_FADE * depth * np.maximum(travel, FADE_FLOOR)
             + DEPTH_BIAS * depth
@@ -95,11 +97,11 @@ class Evidence:
             log_odds += [FIXTURE_LOG_ODDS * self._leaves_its_place(groups[0], group) for group in groups]
 
         merits, weights = (pair_log_odds[0] + 1e3 * passages.later[0]).tolist(), []
-        for start, size, odds, deep in list(zip(starts, sizes, log_odds.tolist(), depth.tolist(), strict=True))[1:]:
+        wholes = zip(log_odds.tolist(), likenesses.tolist(), depth.tolist(), strict=True)
+        for start, size, whole in list(zip(starts.tolist(), sizes.tolist(), wholes, strict=True))[1:]:
             best = max(range(start, start + size), key=merits.__getitem__)
-            weights.append(
-                Weight(odds, ids[best], round(float(distances[0, best]), 3), float(pair_log_odds[0, best]), deep)
-            )
+            distance = round(float(distances[0, best]), 3)
+            weights.append(Weight(*whole, ids[best], distance, float(pair_log_odds[0, best])))
         return weights
 
     def _leaves_its_place(self, ours: Sequence[str], theirs: Sequence[str]) -> bool:

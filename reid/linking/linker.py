@@ -16,7 +16,9 @@ from reid.site.labels import Labels
 LOYALTY = 0.5  # What another identity must offer beyond the present one, lest a sighting go back and forth.
 RIVAL_MARGIN = 3.0
 MERGE_FROM, MERGE_BIAS = -6.0, 0.3
-PAIR_SAY, PAIR_BIAS = 0.35, 0.4
+# The weights of the identity's odds, the pair's, the likeness, and a constant. Likeness is partly taken back, since the
+# likest of all are often strangers in the same clothes.
+STATED = (0.65, 0.15, -0.95, 1.5)
 # In probability.
 REAL_CHANGE = 0.1
 WEAK, SPLIT_AT = 0.95, 0.7  # A link below the first is tested again, and cut at this share of `min_probability`.
@@ -146,9 +148,10 @@ class Linker:
                 register.touch(id).support = support
 
     def _stated(self, weight: Weight, probability: float) -> Support:
-        """The link names one sighting, and an identity may hold a stranger, so the pair's own odds have a say too."""
+        """A link names one sighting, and an identity may hold a stranger, so the pair's own odds have a say too."""
         if probability >= self.min_probability and weight.depth:
-            log_odds = (1 - PAIR_SAY) * logit(probability) + PAIR_SAY * weight.pair_log_odds + PAIR_BIAS
+            signs = logit(probability), weight.pair_log_odds, min(weight.likeness, 3.0), 1.0
+            log_odds = sum(sign * share for sign, share in zip(signs, STATED, strict=True))
             probability = max(_rounded(expit(log_odds)), self.min_probability)
         return Support(weight.best, probability, weight.distance)
 
