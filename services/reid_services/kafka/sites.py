@@ -64,7 +64,7 @@ class SiteWorker(Worker):
             for partition, task in self.tasks.items()
             if task.queues[0].records or task.queues[0].hold is not None
         ]
-        return time.time() - min(filter(None, behind), default=time.time())
+        return max(time.time() - min(filter(None, behind), default=math.inf), 0.0)
 
     def handle(self, partition: int, gate: Gate, first: list[Any]) -> bool:
         """Hand a task these messages and then its next events. True if it has more."""
@@ -119,10 +119,11 @@ class TrainerWatch:
         self._waiting_since: float | None = None
         self._given_up = False
         self._asked = 0.0
+        self._model_after = 0.0  # The trainer had reached this before it made the last model taken.
 
     def has_news(self) -> bool:
         """Models from further on stay on the broker: a trainer that is hours ahead has made thousands."""
-        return bool(self._queue.records) and self.reached <= max(self._asked, self._checkpoint.reached)
+        return bool(self._queue.records) and self._model_after <= max(self._asked, self._checkpoint.reached)
 
     def take_models(self) -> list[Model | Rejected]:
         models: list[Model | Rejected] = []
@@ -135,6 +136,7 @@ class TrainerWatch:
                 self._queue.hold = record.offset
             if isinstance(whole, Model | Rejected):
                 models.append(whole)
+                self._model_after = self.reached
                 self._task.counts["refused_models"] += isinstance(whole, Rejected)
             elif whole is not None and whole != self.reached:
                 self.reached, self._waiting_since, self._given_up = whole, None, False
