@@ -8,7 +8,7 @@ from msgspec import Struct, structs
 from scipy.special import expit
 
 from reid.arrays import Floats
-from reid.errors import ReidError, UnusableError
+from reid.errors import UnusableError
 from reid.events import End, Event, Target, Verdict, unpack_vector
 from reid.learning.cameras import Cameras
 from reid.learning.fitting import fit_scorer, held_out_error, passes
@@ -61,7 +61,7 @@ class SiteTrainer(SiteFollower[Model]):
             # Welford's step: a track's rows add up to its scatter about its own mean.
             row = (vector - earlier) * math.sqrt(1 - 1 / sighting.count)
             self.sums.add(f"self {sighting.id}", "taught", row)
-        if self.latest is None and self._prior:
+        if self.latest is None and self._usable_prior():
             self._learn(lens=True)
 
     def on_extent(self, sighting: Sighting) -> None:
@@ -163,12 +163,7 @@ class SiteTrainer(SiteFollower[Model]):
 
     def _fit(self, settle: bool) -> Model | None:
         """A lens that fails the check keeps the old scorer."""
-        schedule, prior, space = self._schedule, self._prior, self.front.space
-        if prior and space and prior.space != space:
-            raise ReidError(
-                f"the `prior` was fitted in the embedding space {prior.space}, but site {self.site!r} works in "
-                f"{space}: fit it again with the same network"
-            )
+        schedule, prior, space = self._schedule, self._usable_prior(), self.front.space
         period = self.settings.keep_sightings / 4  # Rows must not wait so long that they expire.
         settle |= 0 < schedule.fitted_at // period < self.now // period
         schedule.fitted, schedule.fitted_at, schedule.labelled = schedule.studied, self.now, None
@@ -193,6 +188,17 @@ class SiteTrainer(SiteFollower[Model]):
         self._miner.renew_cohort()
         taught = statistics.pairs - labelled if statistics else 0.0
         return Model(self.site, lens.version, 0, space, lens, *self._miner.findings(), errors, taught, round(labelled))
+
+    def _usable_prior(self) -> SiteModel | None:
+        """One site in another space must not stop the others, so it only goes without."""
+        if self._prior and self.front.space not in (None, self._prior.space):
+            detail = (
+                f"it was fitted in the embedding space {self._prior.space}, but site {self.site!r} works in "
+                f"{self.front.space} and learns without it: fit it again with the same network"
+            )
+            self.outputs.append(Rejected("the `prior`", "command", detail))
+            self._prior = None
+        return self._prior
 
     def _issue(self, model: Model) -> None:
         self.latest, self._schedule.version = model, model.version

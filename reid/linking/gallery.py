@@ -25,7 +25,7 @@ COLUMNS = {
 OPEN_REACH_S = 1.0
 CHUNK = 1024
 # The pieces of one pass are more alike than two passes ever are, so a likeness between them proves less.
-ONE_PASS_S, ONE_PASS_LIKENESS = 6.0, 0.4
+ONE_PASS_S, ONE_PASS_LIKENESS = 10.0, 0.5
 _WHEREABOUTS = ("camera", "start", "stop", "reach")
 
 

@@ -31,7 +31,7 @@ class Register:
     def __init__(self, site: str, settings: Settings, store: Store, name: str, sightings: Sightings, gallery: Gallery):
         self._site, self._sightings, self._gallery = site, sightings, gallery
         self._standings = store.table(f"{name}/links", Standing, settings.keep_links, renew=True)
-        self._members = store.table(f"{name}/members", str, settings.keep_links)
+        self._members = store.table(f"{name}/members", str, settings.keep_links, renew=True)
         self._changed: dict[str, tuple[Standing, Reason | None]] = {}
 
     def get(self, id: str) -> Standing | None:
@@ -71,10 +71,9 @@ class Register:
 
     def move(self, id: str, identity: str, reason: Reason) -> None:
         standing = self.touch(id, reason)
-        if standing.link.revision or standing.identity:
-            self._members.delete(_member_key(id, standing))
+        self._members.delete(_member_key(id, standing))
         standing.identity = identity
-        self._members.put(_member_key(id, standing), "")
+        self.touch(id)
         if id in self._gallery:
             self._gallery.assign(id, identity)
 
@@ -83,6 +82,7 @@ class Register:
         standing, earlier_reason = self._changed.get(id) or (self[id], None)
         self._changed[id] = standing, "operator" if earlier_reason == "operator" else reason or earlier_reason
         self._standings.put(id, standing)
+        self._members.put(_member_key(id, standing), "")  # So that the two rows expire together.
         return standing
 
     def publish(self, model: int, now: float) -> list[Link]:

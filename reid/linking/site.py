@@ -81,6 +81,8 @@ class SiteMatcher(SiteFollower[Link | Question | Command]):
     def on_command(self, command: Command) -> None:
         if command.action == "forget":
             self._forget(command.identity or "")
+        elif command.action == "erase":  # State rebuilt from the topics may have them under another identity.
+            self._erase([id for id in command.sightings if not self.sightings.is_erased(id)])
         elif command.action == "reset":
             self.forget_space()
             self._seats.clear()
@@ -172,16 +174,20 @@ class SiteMatcher(SiteFollower[Link | Question | Command]):
         ids = self._register.members(identity)
         if not ids:
             raise UnusableError("command", f"the site has no identity {identity[:40]!r}")
-        self.outputs += [self._register.erase(id, self._version(), self.front.latest) for id in ids]
+        self._erase(ids)
+        self.outputs.append(Command("erase", self.site, sightings=ids))
+
+    def _erase(self, ids: list[str]) -> None:
+        known = [id for id in ids if self._register.get(id)]
+        self.outputs += [self._register.erase(id, self._version(), self.front.latest) for id in known]
         for id in ids:
             if id in self.gallery:
                 self._unseat(id)
             self.sightings.erase(id)
             for other in self.labels.erase(id):
                 self._corrections.erase(id, other)
-        if self.gallery.lens:
+        if ids and self.gallery.lens:
             self._renew_cohort()
-        self.outputs.append(Command("erase", self.site, sightings=ids))
 
     def _unseat(self, id: str) -> None:
         self.gallery.remove(id)

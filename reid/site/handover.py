@@ -6,9 +6,9 @@ from reid.arrays import Floats
 from reid.model import Model
 
 # In spreads of the crowd (reid.linking.crowd).
-STRANGER_MARGIN = 1.0
-NEIGHBOUR_MARGIN = 1.0
-SELF_MARGIN = 1.0
+STRANGER_MARGIN = 0.3
+NEIGHBOUR_MARGIN = 0.7
+SELF_MARGIN = 1.5
 
 
 def changed_hands(model: Model, camera: str, vector: Floats, look: Floats, neighbours: list[Floats]) -> bool:

@@ -147,8 +147,8 @@ def test_a_backup_or_a_prior_gives_a_new_worker_a_head_start(tmp_path):
     assert restored.play(rest).score(rest).idf1 > cold
     assert Pipeline(prior=tmp_path / "prior").play(rest).score(rest).idf1 > cold
 
-    with pytest.raises(ReidError, match="embedding space"):
-        Pipeline(prior=tmp_path / "prior").play(simulated(duration_s=60, embedding_width=32))
+    (refusal,) = Pipeline(prior=tmp_path / "prior").play(simulated(duration_s=60, embedding_width=32)).rejected
+    assert "embedding space" in refusal.detail
     (tmp_path / "backup").write_bytes((tmp_path / "backup").read_bytes()[:-9])
     with pytest.raises(ReidError, match="damaged"):
         restore_backup(store, "default", tmp_path / "backup")
