@@ -163,9 +163,7 @@ class Bin(BaseModel):
 class Route(BaseModel):
     origin: str
     destination: str
-    seconds: float = Field(
-        description="The median of the usual walks, leaving out rare long ones. It is 0 where the cameras' views overlap."
-    )
+    seconds: float = Field(description="The median walk, leaving out rare long ones. It is 0 where views overlap.")
     quartiles: tuple[float, float]
     weight: float = Field(description="How likely the walk is, with 1 for the likeliest.")
 
