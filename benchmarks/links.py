@@ -144,7 +144,7 @@ def default(table, market, _):
 
 
 def networks(table, market, arguments):
-    paths = sorted((arguments.market / f"bounding_box_{arguments.part}").glob("0*.jpg"))
+    paths = sorted((arguments.market / f"bounding_box_{arguments.part}").glob("[0-9]*.jpg"))
     for kind in ("intel", "osnet"):
         if model := getattr(arguments, kind):
             vectors = Peer(kind, model).embed(decode(path.read_bytes()) for path in paths)

@@ -40,12 +40,15 @@ class Cameras:
         if not parts:
             return None
         site = np.average([part.mean for part in parts], axis=0, weights=[part.weight for part in parts])
+        # James-Stein: of a few looks' mean, keep only what chance does not explain. A look's length is about 1.
+        count, square = sum(part.weight for part in parts), max(float(site @ site), 1e-9)
+        kept = max(1 - max(1 - square, 0) / (max(count - 1, 1) * square), 0)
         shrunk = {
-            camera: ((own.weight * own.mean + SITE_TRUST * site) / (own.weight + SITE_TRUST)).astype(np.float16)
+            camera: (kept * site + (own.mean - site) * own.weight / (own.weight + SITE_TRUST)).astype(np.float16)
             for camera in sorted(cameras or self._means)
             if (own := self._means.get(camera))
         }
-        return CameraMeans(site.astype(np.float16), shrunk)
+        return CameraMeans((kept * site).astype(np.float16), shrunk)
 
     def clear(self) -> None:
         self._table.clear()

@@ -7,15 +7,22 @@ from reid.metric.scorer import Scorer
 from reid.metric.statistics import DIRECTIONS, Statistics, solve
 from reid.metric.storage import SiteModel
 from reid.metric.transfer import transfer
+from reid.model import Model
 from reid.model.lens import Lens
 from reid.settings import Settings
 from reid.site.sightings import Sightings
 
 # With less to go on than this, a fitted distance does no better than the cosine.
 LEAST_PEOPLE, LEAST_PAIRS = 100, 50
+CLEAR_MATCH = 3.0
 LEAST_HELD_OUT = 8
 # The lens in use chose the held-out pairs, so they flatter it.
 ERROR_FACTOR, ERROR_SLACK = 1.5, 0.02
+
+
+def is_good_enough(model: Model | None) -> bool:
+    """Whether the cosine parts people so clearly that a fit, to what may be a few regulars, could only harm."""
+    return model is not None and model.lens.scorer.basis is None and model.calibration.usual_match >= CLEAR_MATCH
 
 
 def fit_scorer(settings: Settings, width: int, site: Statistics | None, prior: SiteModel | None) -> Scorer:

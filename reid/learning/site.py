@@ -11,7 +11,7 @@ from reid.arrays import Floats
 from reid.errors import UnusableError
 from reid.events import End, Event, Target, Verdict, unpack_vector
 from reid.learning.cameras import Cameras
-from reid.learning.fitting import fit_scorer, held_out_error, passes
+from reid.learning.fitting import fit_scorer, held_out_error, is_good_enough, passes
 from reid.learning.history import History
 from reid.learning.mining import Miner, Pair
 from reid.learning.schedule import Schedule
@@ -171,9 +171,8 @@ class SiteTrainer(SiteFollower[Model]):
         if means is None or space is None:
             return None
         statistics, labelled = self.sums.statistics(len(means.site), settle=settle) or (None, 0.0)
-        lens = Lens(
-            schedule.version + 1, means, fit_scorer(self.settings, len(means.site), statistics, prior).to_arrays()
-        )
+        wanted = None if is_good_enough(self.latest) else statistics
+        lens = Lens(schedule.version + 1, means, fit_scorer(self.settings, len(means.site), wanted, prior).to_arrays())
         self._counts["fits"] += 1
         errors = None
         if self.latest:

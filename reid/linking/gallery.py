@@ -1,6 +1,7 @@
 """The sightings that a new one is compared with, held as arrays."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -65,6 +66,7 @@ class Gallery:
         self._prepared: Floats = np.zeros((0, 0), np.float32)
         self._cohort_rows = self._prepared
         self._cohort_cameras = self.columns["camera"]
+        self._cohort_together: Callable[[], tuple[Integers, Integers]]
         self._cohort_places: dict[str, int] = {}
         self._staged: dict[str, Floats] = {}
         self._staged_lens = 0
@@ -179,6 +181,8 @@ class Gallery:
         rows = self.rows_of(self.cohort.ids)
         self._cohort_rows, self._cohort_cameras = self._prepared[rows], self.columns["camera"][rows]
         self.columns["level"][:] = np.nan
+        whereabouts = {name: self.columns[name][rows] for name in _WHEREABOUTS}
+        self._cohort_together = cache(lambda: _together_pairs(whereabouts))
 
     def rows_of(self, ids: Sequence[str]) -> Integers:
         return np.array([self.rows[id] for id in ids], np.intp)
@@ -211,7 +215,7 @@ class Gallery:
             gap_index(seconds),
             one_camera,
             one_camera & (seconds <= ONE_PASS_S),
-            one_camera & (a["start"] <= b["reach"]) & (b["start"] <= a["reach"]),
+            one_camera & _at_once(a, b),
         )
 
     def any_together(self, ids: Sequence[str], others: Sequence[str]) -> bool:
@@ -234,13 +238,24 @@ class Gallery:
         for index, row in enumerate(rows.tolist()):
             if (place := self._cohort_places.get(self.ids[row])) is not None:
                 distances[index, place] = np.inf
-        return measure_crowds(distances)
+        return measure_crowds(distances, self._cohort_together)
 
     def _make_room(self) -> None:
         if len(self.ids) > len(self._prepared):
             size = max(64, len(self.ids) * 3 // 2)
             self.columns = {name: np.resize(column, size) for name, column in self.columns.items()}
             self._prepared = np.resize(self._prepared, (size, self._prepared.shape[1]))
+
+
+def _at_once(a: dict[str, Any], b: dict[str, Any]) -> Flags:
+    at_once: Flags = (a["start"] <= b["reach"]) & (b["start"] <= a["reach"])
+    return at_once
+
+
+def _together_pairs(rows: dict[str, Any]) -> tuple[Integers, Integers]:
+    column = {name: each[:, None] for name, each in rows.items()}
+    a, b = np.nonzero(np.triu((column["camera"] == rows["camera"]) & _at_once(column, rows), 1))
+    return a, b
 
 
 def _chunks(items: Any) -> Iterator[Any]:

@@ -88,9 +88,13 @@ class SiteFollower(ABC, Generic[Output]):
                 self._release_held()
                 self._guard(event, lambda: self.on_command(event.command))
         self._fronts.put("", self.front)
-        self.after_event(event)
+        if not isinstance(event, Observation):  # One that is held back has its turn later.
+            self.after_event(event)
         if isinstance(event, End):
             self.take_up_models(self.front.latest + 1)
+            while self._timers:  # Nothing more will come for them to wait for.
+                _, id, _, timer = heapq.heappop(self._timers)
+                timer(id)
 
     def call_at(self, time: float, timer: Timer, id: str) -> None:
         heapq.heappush(self._timers, (time, id, timer.__name__, timer))
@@ -132,6 +136,7 @@ class SiteFollower(ABC, Generic[Output]):
             self._observe(observation, time)
             for since, verdict in self.parking.woken_by(observation):
                 self._guard(verdict, lambda: self._rule(verdict, since))  # noqa: B023
+            self.after_event(observation)
 
     def _move_to(self, now: float) -> None:
         if now // SWEEP_S > self.now // SWEEP_S:
