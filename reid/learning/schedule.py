@@ -16,6 +16,7 @@ class Schedule(Struct):
     version: int = 0
     pinned: bool = False
     restored: bool = False  # The latest model is from a backup, and is yet to be published.
+    unsettled: bool = False
     studied: int = 0  # Sightings, in all and as of the last lens.
     fitted: int = 0
     studied_at: float = 0.0
@@ -34,6 +35,10 @@ class Schedule(Struct):
         busy = self.fitted > LENS_MOST and waited < LENS_SHORTEST_S
         enough = min(max(LENS_GROWTH * self.fitted, LENS_LEAST), LENS_MOST)
         return new > 0 and not busy and (new >= enough or waited >= LENS_LONGEST_S)
+
+    def settling_is_due(self, now: float, keep: float) -> bool:
+        """Rows must go into the sums well before they would expire."""
+        return self.unsettled and self.fitted_at // (keep / 4) < now // (keep / 4)
 
     def labels_are_due(self, arrival: float, now: float) -> bool:
         if self.labelled is None:

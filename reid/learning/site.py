@@ -9,7 +9,7 @@ from scipy.special import expit
 
 from reid.arrays import Floats
 from reid.errors import UnusableError
-from reid.events import End, Event, Target, Verdict, unpack_vector
+from reid.events import End, Event, Target, Tick, Verdict, unpack_vector
 from reid.learning.cameras import Cameras
 from reid.learning.fitting import fit_scorer, held_out_error, is_good_enough, passes
 from reid.learning.history import History
@@ -108,9 +108,11 @@ class SiteTrainer(SiteFollower[Model]):
     def after_event(self, event: Event) -> None:
         schedule, fresh = self._schedule, len(self._notes.fresh)
         if isinstance(event, End):
-            if fresh or schedule.labelled:
+            if fresh or schedule.labelled or schedule.unsettled:
                 self._learn(lens=True, settle=True)
         elif schedule.labels_are_due(event.arrival, self.now):
+            self._learn(lens=True)
+        elif isinstance(event, Tick) and schedule.settling_is_due(self.now, self.settings.keep_sightings):
             self._learn(lens=True)
         elif schedule.study_is_due(fresh, self.now):
             self._learn(lens=self.latest is None)
@@ -164,8 +166,8 @@ class SiteTrainer(SiteFollower[Model]):
     def _fit(self, settle: bool) -> Model | None:
         """A lens that fails the check keeps the old scorer."""
         schedule, prior, space = self._schedule, self._usable_prior(), self.front.space
-        period = self.settings.keep_sightings / 4  # Rows must not wait so long that they expire.
-        settle |= 0 < schedule.fitted_at // period < self.now // period
+        settle |= schedule.settling_is_due(self.now, self.settings.keep_sightings)
+        schedule.unsettled = not settle
         schedule.fitted, schedule.fitted_at, schedule.labelled = schedule.studied, self.now, None
         means = self.cameras.means(prior.statistics.mean if prior else None)
         if means is None or space is None:

@@ -67,6 +67,18 @@ def test_a_live_label_gives_a_model_within_seconds():
     assert pipeline.worker.matcher.status()[0].model == pipeline.models[-1].version
 
 
+def test_a_label_outlives_its_sightings_at_a_site_that_falls_quiet():
+    pipeline = Pipeline()
+    pipeline.send(detections(STREAM[:300]), arrival=1000.0)
+    a, *_, b = pipeline.standing()
+    pipeline.send([{"a": {"sighting": a}, "b": {"sighting": b}, "same": True}], "label", arrival=1000.5)
+    for later in (10, 100, 1000, 86400):
+        pipeline.send([], arrival=1000.0 + later)
+    pipeline.connection.execute("DELETE FROM state WHERE expires IS NOT NULL")
+    pipeline.restart()
+    assert pipeline.worker.trainer.sites.followers["default"].sums.statistics(64, settle=False)[1] > 0
+
+
 def test_labels_teach_the_distance_even_with_a_tenth_wrong():
     """They are on another day's people, so only the model can help."""
     teaching = simulated(duration_s=900)
