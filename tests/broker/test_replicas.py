@@ -10,4 +10,4 @@ def test_replicas_share_the_work_and_neither_a_slow_one_nor_a_dead_one_spoils_th
     alone = traffic.links_in(traffic.embedded(Settings(), messages))
     assert all(count > 0 for replica in outcome.shares for count in replica)
     assert traffic.miscounted(outcome.links) == []
-    assert score_links(outcome.links, known).idf1 > score_links(alone, known).idf1 - 2
+    assert score_links(outcome.links, known).idf1 > score_links(alone, known).idf1 - traffic.IDF1_NOISE

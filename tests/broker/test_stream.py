@@ -123,5 +123,5 @@ def test_sigterm_commits_what_is_in_hand_and_a_damaged_state_record_is_refused(d
     links, expected = deployment.messages("links"), traffic.links_in(traffic.embedded(deployment.settings, MESSAGES))
     assert traffic.miscounted(links) == []
     assert traffic.histories(links).keys() == traffic.histories(expected).keys()
-    assert score_links(links, KNOWN).idf1 > score_links(expected, KNOWN).idf1 - 2
+    assert score_links(links, KNOWN).idf1 > score_links(expected, KNOWN).idf1 - traffic.IDF1_NOISE
     eventually(lambda: server.metric("reid_refused_state_total") == 1, "the refusal to be counted")
