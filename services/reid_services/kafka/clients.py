@@ -10,7 +10,13 @@ from typing import Any, NamedTuple
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 from kafka.cluster import collect_hosts
-from kafka.errors import AuthorizationError, KafkaError, KafkaTimeoutError, SaslAuthenticationFailedError
+from kafka.errors import (
+    AuthorizationError,
+    KafkaError,
+    KafkaTimeoutError,
+    RequestTimedOutError,
+    SaslAuthenticationFailedError,
+)
 
 from reid.errors import ReidError
 from reid.messages import MAX_MESSAGE_BYTES
@@ -62,11 +68,12 @@ def new_producer(settings: ServiceSettings, **options: Any) -> KafkaProducer:
 
 def new_admin(settings: ServiceSettings) -> KafkaAdminClient:
     """The first client that any command makes, so this is where a failure to connect is explained."""
-    with _connection_failures() as failures:
-        try:
-            return KafkaAdminClient(**_connection(settings) | {"bootstrap_timeout_ms": FIRST_CONTACT_MS})
-        except KafkaTimeoutError:
-            cause = failures[0] if failures else "no answer"
+    for patience in (FIRST_CONTACT_MS, 2 * TIMEOUT_MS):  # Only a broker that is slow, not one that refuses, gets more.
+        with _connection_failures() as failures, suppress(KafkaTimeoutError):
+            return KafkaAdminClient(**_connection(settings) | {"bootstrap_timeout_ms": patience})
+        if not all(isinstance(failure, KafkaTimeoutError | RequestTimedOutError) for failure in failures):
+            break
+    cause = failures[0] if failures else "no answer"
     login = "check sasl_username, sasl_mechanism and the password"
     if refusals := [failure for failure in failures if isinstance(failure, SaslAuthenticationFailedError)]:
         raise ReidError(f"the broker refused the login ({refusals[0]}); {login}")
