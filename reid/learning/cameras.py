@@ -23,14 +23,14 @@ class Cameras:
         self._table = store.table(f"{name}/means", Mean)
         self._means = dict(self._table.items())
 
-    def add(self, looks: Floats, cameras: list[str]) -> None:
+    def add(self, looks: Floats, cameras: list[str], weights: Floats) -> None:
         names = np.array(cameras, object)
         for camera in dict.fromkeys(cameras):
-            own = looks[names == camera]
+            own, weight = looks[names == camera], weights[names == camera]
             old = self._means.get(camera) or Mean(0.0, np.zeros(looks.shape[1]))
-            kept = old.weight * 0.5 ** (len(own) / HALF_LIFE)
-            mean = (kept * old.mean + own.sum(axis=0)) / (kept + len(own))
-            self._means[camera] = Mean(kept + len(own), mean.astype(np.float32))
+            kept = old.weight * 0.5 ** (weight.sum() / HALF_LIFE)
+            mean = (kept * old.mean + weight @ own) / (kept + weight.sum())
+            self._means[camera] = Mean(float(kept + weight.sum()), mean.astype(np.float32))
             self._table.put(camera, self._means[camera])
 
     def means(self, prior: Floats | None, cameras: Iterable[str] | None = None) -> CameraMeans | None:

@@ -23,6 +23,7 @@ PAIRS_AT_ONCE = 2**20
 LEAST_PROBABILITY = 0.5
 PARTNERS = 3
 SURE = 0.9
+LEAST_TRACKED = 0.25
 LEAST_PRIOR = 0.01
 RARE_ODDS = 0.003
 
@@ -91,6 +92,10 @@ class Miner:
         # A poster beside itself says nothing about people.
         still = gallery.column("still")
         counted = (order < order[rows, None]) & ~pairs.together & ~(still & still[rows, None])
+        # Nor do false detections, which recur at one spot. Some senders, though, give one crop for each pass.
+        glimpsed = gallery.column("glimpsed")
+        if np.count_nonzero(~glimpsed) > LEAST_TRACKED * len(gallery):
+            counted &= ~(glimpsed & glimpsed[rows, None])
         prior = model.travel.look_up(pairs.origin, pairs.destination, pairs.gap)
         odds = prior * np.exp(model.calibration.evidence(likeness)) * counted
         chance = odds / (1 + odds)

@@ -27,6 +27,7 @@ from reid.site.sightings import Sighting
 from reid.store import Store
 
 TRACK_PAIRS = 3
+GLIMPSE_WEIGHT = 0.15  # Beside a tracked sighting, lest false detections decide what people look like.
 HELD_OUT_EVERY, HELD_OUT_PAIRS = 5, 48
 LEAST_LABEL_WEIGHT = 0.2
 
@@ -142,10 +143,12 @@ class SiteTrainer(SiteFollower[Model]):
         looks = np.array([self.sightings.look(sighting.id) for sighting in fresh])
         cameras = [sighting.camera for sighting in fresh]
         self._miner.admit(fresh, looks, self.now)
-        self.cameras.add(looks, cameras)
+        weights = np.array([GLIMPSE_WEIGHT if sighting.glimpsed else 1.0 for sighting in fresh])
+        weights /= weights.mean()
+        self.cameras.add(looks, cameras, weights)
         if means := self.cameras.means(None, set(cameras)):
-            for sighting, look in zip(fresh, means.centre(looks, cameras), strict=True):
-                self.sums.add(f"self {sighting.id}", "total", look)
+            for sighting, look, weight in zip(fresh, means.centre(looks, cameras), weights.tolist(), strict=True):
+                self.sums.add(f"self {sighting.id}", "total", look, weight)
 
     def _teach(self, pairs: list[Pair], means: CameraMeans) -> None:
         notes = self._notes

@@ -72,8 +72,8 @@ class Evidence:
         prior = self._prior(passages, count)
 
         def means(matrix: Floats) -> Floats:
-            sums: Floats = np.add.reduceat(np.add.reduceat(matrix, starts), starts, axis=1)
-            return sums / (sizes[:, None] * sizes)
+            sums = np.add.reduceat(np.add.reduceat(matrix, starts), starts, axis=1)
+            return np.asarray(sums / (sizes[:, None] * sizes))
 
         # A broken track's pieces count as one sighting.
         cohesion = means(likeness * ~passages.one_pass).diagonal()

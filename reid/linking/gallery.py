@@ -20,6 +20,7 @@ COLUMNS = {
     "stop": np.float64,
     "reach": np.float64,  # Until when it is taken to be in view: a little past `stop` while its track is open.
     "still": np.bool_,
+    "glimpsed": np.bool_,
     "level": np.float32,  # NaN until somebody needs it.
     "spread": np.float32,
 }
@@ -89,7 +90,7 @@ class Gallery:
         columns = self.columns
         columns["start"][row], columns["stop"][row] = sighting.start, sighting.stop
         columns["reach"][row] = sighting.stop + OPEN_REACH_S * sighting.open
-        columns["still"][row] = sighting.still
+        columns["still"][row], columns["glimpsed"][row] = sighting.still, sighting.glimpsed
         if look is not None and self.lens:
             self._prepared[row] = self.lens.prepare(look[None], [sighting.camera])
             columns["level"][row] = np.nan

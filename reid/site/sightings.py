@@ -41,6 +41,11 @@ class Sighting(Struct, gc=False):
     successor: str | None = None
 
     @property
+    def glimpsed(self) -> bool:
+        """It was seen in one frame only, as most false detections are."""
+        return self.first_seen == self.last_seen
+
+    @property
     def still(self) -> bool:
         """It has not left its first box: a poster or a mannequin, for all that we can tell."""
         return self.box is not None and not self.moved and self.last_seen - self.first_seen >= STILL_S

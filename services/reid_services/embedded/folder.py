@@ -17,7 +17,7 @@ BUSY_S = 60
 SCHEMA = (
     "CREATE TABLE IF NOT EXISTS inbox (number INTEGER PRIMARY KEY AUTOINCREMENT, kind TEXT, data BLOB)",
     # Links that are committed and may not have been written out, and where in which file they belong.
-    "CREATE TABLE IF NOT EXISTS outbox (number INTEGER PRIMARY KEY, path TEXT, start INTEGER, links BLOB)",
+    "CREATE TABLE IF NOT EXISTS outbox (number INTEGER PRIMARY KEY, path TEXT, start INTEGER, links BLOB, made)",
 )
 
 

@@ -7,6 +7,7 @@ import os
 import sqlite3
 import stat
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -35,7 +36,12 @@ class Outbox:
             links = self._unwritten = self._unwritten + links
         if links:
             start = self._file.tell() if self._file and self._path else 0
-            self._connection.execute("INSERT INTO outbox VALUES (NULL, ?, ?, ?)", (self._path, start, links))
+            self._connection.execute(
+                "INSERT INTO outbox VALUES (NULL, ?, ?, ?, ?)", (self._path, start, links, time.time())
+            )
+
+    def expire(self, made_before: float) -> None:
+        self._connection.execute("DELETE FROM outbox WHERE made < ?", (made_before,))
 
     def write(self) -> None:
         """After the commit."""

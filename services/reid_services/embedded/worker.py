@@ -29,7 +29,7 @@ Output = Link | Question | Command | Rejected | Model
 
 class Worker:
     def __init__(self, settings: Settings, connection: sqlite3.Connection, outbox: Outbox) -> None:
-        self._connection, self._outbox = connection, outbox
+        self._connection, self._outbox, self._keep_links = connection, outbox, settings.keep_links
         self._store = store = Store(connection)
         in_folder = connection.execute("PRAGMA database_list").fetchone()[2]
         self._view = View(connection, settings) if in_folder else None
@@ -101,6 +101,7 @@ class Worker:
     def _expire(self) -> None:
         self._expired_at = time.monotonic()
         self._store.expire()
+        self._outbox.expire(self._store.wall() - self._keep_links)
         if self._view:
             self._view.expire(self._store.wall())
         self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")  # The log would keep what was deleted.
