@@ -111,9 +111,9 @@ class SiteTrainer(SiteFollower[Model]):
         if isinstance(event, End):
             if fresh or schedule.labelled or schedule.unsettled:
                 self._learn(lens=True, settle=True)
-        elif schedule.labels_are_due(event.arrival, self.now):
-            self._learn(lens=True)
-        elif isinstance(event, Tick) and schedule.settling_is_due(self.now, self.settings.keep_sightings):
+        elif schedule.labels_are_due(event.arrival, self.now) or (
+            isinstance(event, Tick) and schedule.settling_is_due(self.now, self.settings.keep_sightings)
+        ):
             self._learn(lens=True)
         elif schedule.study_is_due(fresh, self.now):
             self._learn(lens=self.latest is None)
