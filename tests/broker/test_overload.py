@@ -11,7 +11,8 @@ from tests.broker import traffic
 from tests.broker.tools import eventually
 
 RATE, CROWD, CROPS = 300, 90, 8
-CROP = base64.b64encode(cv2.imencode(".jpg", np.full((64, 32, 3), 128, np.uint8))[1]).decode()
+# A track's crops must differ, since a repeated one is never embedded again.
+GREYS = [cv2.imencode(".jpg", np.full((64, 32, 3), 20 * frame, np.uint8))[1] for frame in range(CROPS)]
 # The same overload on any machine: a network that manages half of the crops.
 SLOW_NETWORK = f"""
 import time, types, numpy, reid.embedding.network
@@ -25,7 +26,8 @@ reid.embedding.network.network_for = lambda settings: types.SimpleNamespace(spac
 def crowd(start):
     for number in count():
         frame, place = divmod(number, CROWD)
-        yield {"camera": "hall", "track": f"{place}-{frame // CROPS}", "time": start + number / RATE, "crop": CROP}
+        crop = base64.b64encode(GREYS[frame % CROPS]).decode()
+        yield {"camera": "hall", "track": f"{place}-{frame // CROPS}", "time": start + number / RATE, "crop": crop}
 
 
 def test_under_overload_lag_shows_and_tracks_get_fewer_crops_and_nobody_is_dropped(deployment):
