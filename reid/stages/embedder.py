@@ -168,7 +168,8 @@ class Embedder:
 
     def _take_waiting(self) -> list[Waiting]:
         waiting, self._waiting, self._waiting_bytes = self._waiting, [], 0
-        self.counts["crops"] += len(waiting)
+        if waiting:
+            self.counts["crops"] += len(waiting)
         return waiting
 
     def _fill_in(self, waiting: list[Waiting]) -> None:

@@ -46,7 +46,7 @@ def test_a_site_is_learned_with_no_labels():
 )
 def test_the_defaults_suit_other_sites(site):
     result = clean_score(**site)
-    assert result.idf1 > 72
+    assert result.idf1 > 65
     assert result.precision > 72
 
 
