@@ -64,7 +64,6 @@ def test_posters_swallow_nobody():
 @pytest.mark.parametrize(
     "fault",
     [
-        faults.swap_tracks,
         faults.break_tracks,
         lambda stream: faults.add_false_detections(stream, share=0.025),
         lambda stream: faults.restart_trackers(stream, 120),
@@ -73,10 +72,21 @@ def test_posters_swallow_nobody():
         lambda stream: faults.shift_clock(stream, "c2", 3600),
         lambda stream: faults.shift_clock(stream, "c2", -365 * 86400),
     ],
-    ids=["swaps", "breaks", "false", "restarts", "untracked", "disorder", "an hour fast", "a year slow"],
+    ids=["breaks", "false", "restarts", "untracked", "disorder", "an hour fast", "a year slow"],
 )
 def test_a_tracker_fault_costs_little(fault):
     assert score(fault(simulated(**DENSE))).idf1 > clean_score(**DENSE).idf1 - 7
+
+
+def test_swapped_tracks_are_cut_in_two():
+    stream = simulated(**DENSE)
+    swapped = faults.swap_tracks(stream)
+    tracks = {
+        (each["camera"], each["track"]) for (each, _), (was, _) in zip(swapped, stream, strict=True) if each != was
+    }
+    result = score(swapped)
+    assert result.sightings - clean_score(**DENSE).sightings > 0.7 * len(tracks)
+    assert result.idf1 > 70
 
 
 def test_a_higher_least_probability_gives_fewer_wrong_links():
