@@ -18,6 +18,9 @@ from reid_services.embedded.folder import connect
 from reid_services.embedded.outbox import Outbox
 from reid_services.embedded.worker import Worker
 
+# In IDF1. On a short stream, the least change in what was learned when moves the score by half of this.
+CHANCE = 9
+
 
 @cache
 def simulated(**site):

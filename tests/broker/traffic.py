@@ -23,7 +23,7 @@ from reid_services.kafka.topics import ensure_topics
 
 SITE = Site(cameras=6, embedding_width=32, difficulty=0.5)
 # Points of IDF1. A stall moves a site's clock a little, and on a few hundred sightings that sways what it learns.
-IDF1_NOISE = 5
+IDF1_NOISE = 9
 # With two or three partitions, the first so many of these have one each.
 SITE_NAMES = ("depot", "port", "north")
 

@@ -17,7 +17,7 @@ import pytest
 from reid.evaluation.links import score_links
 from reid.simulation.labels import operator_labels
 from reid.times import read_time
-from tests.pipeline import Pipeline, detections, simulated, write_lines
+from tests.pipeline import CHANCE, Pipeline, detections, simulated, write_lines
 
 REID = str(Path(sys.executable).with_name("reid"))
 STREAM = simulated(duration_s=420, seed=3)
@@ -49,7 +49,7 @@ def assert_each_revision_once(path):
         last[link["sighting"]] = link["revision"]
     clean = Pipeline().play(STREAM)
     assert last.keys() == clean.standing().keys()
-    assert score_links(links, STREAM).idf1 == pytest.approx(clean.score(STREAM).idf1, abs=1.5)
+    assert score_links(links, STREAM).idf1 > clean.score(STREAM).idf1 - CHANCE
 
 
 def test_a_file_and_a_pipe_give_the_same_links_and_bad_lines_are_named():

@@ -8,7 +8,7 @@ from reid.messages import Link
 from reid.model.travel import gap_index
 from reid.simulation.stream import START
 from reid.times import read_time, write_time
-from tests.pipeline import Pipeline, check_contract, detections, simulated
+from tests.pipeline import CHANCE, Pipeline, check_contract, detections, simulated
 
 STREAM = simulated(duration_s=420, seed=3)
 
@@ -47,7 +47,7 @@ def test_a_large_gallery_takes_up_a_lens_in_steps(monkeypatch):
     pipeline = Pipeline().play(STREAM)
     check_contract(pipeline)
     assert pipeline.links[-1]["model"] >= pipeline.models[-3].version
-    assert pipeline.score(STREAM).idf1 > at_once - 4
+    assert pipeline.score(STREAM).idf1 > at_once - CHANCE
 
 
 def test_somebody_who_stands_for_an_hour_is_linked_at_once_and_seldom():

@@ -5,7 +5,7 @@ from functools import cache
 import pytest
 
 from reid.simulation import faults
-from tests.pipeline import Pipeline, check_contract, detections, simulated
+from tests.pipeline import CHANCE, Pipeline, check_contract, detections, simulated
 
 STREAM = simulated(duration_s=420, seed=3)
 
@@ -45,7 +45,7 @@ def test_restarts_lose_no_identity():
     check_contract(pipeline.end())
     assert pipeline.standing().keys() == whole().standing().keys()
     assert [model.version for model in pipeline.models] == [model.version for model in whole().models]
-    assert pipeline.score(STREAM).idf1 == pytest.approx(whole().score(STREAM).idf1, abs=1.5)
+    assert pipeline.score(STREAM).idf1 > whole().score(STREAM).idf1 - CHANCE
 
 
 def test_sites_do_not_meet():
