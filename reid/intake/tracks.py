@@ -82,7 +82,7 @@ class CameraTracks(Struct):
         sparse = abs(detection.time - track.last) >= SPARSE_S and track.chosen * thrift < SPARSE_CROPS
         due = waited >= wait and (quality >= GOOD_ENOUGH * track.best_quality or waited >= 1.5 * wait)
         clear_again = suspect and covered <= CROSSING_OVERLAP / 2 and waited >= thrift
-        wanted = (sparse or due or clear_again) and zlib.crc32(detection.look.content()) != track.chosen_content
+        wanted = (sparse or due or clear_again) and not 0 < zlib.crc32(detection.look.content()) == track.chosen_content
         return Step(key, track, quality, suspect, chosen=wanted or not track.chosen)
 
     def take(self, detection: Checked, step: Step, gap: float) -> None:

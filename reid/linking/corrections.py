@@ -17,20 +17,21 @@ class Corrections:
     def apply(self, a: str, b: str, same: bool | None) -> None:
         register, key = self._register, pair_key(a, b)
         self._undo(self._moves.get(key) or {})
-        moves: dict[str, str] = {}
+        identities = sorted({register[a].identity, register[b].identity})
+        before = {id: identity for identity in identities for id in register.members(identity)}
         if same and register.identity(a) != register.identity(b):
-            self._unite(a, b, moves)
+            self._unite(a, b)
         elif same is False and register.identity(a) == register.identity(b):
-            self._part(a, b, moves)
-        self._moves.put(key, moves)
+            self._part(a, b)
         for identity in sorted({register[a].identity, register[b].identity}):
             stated = [id for id in (a, b) if same or ((support := register[id].support) and support.probability == 1)]
             self._linker.restate(identity, whole=True, also=stated, sureness=self._sureness(a, b) if same else 0.0)
+        self._moves.put(key, {id: identity for id, identity in before.items() if register.identity(id) != identity})
 
     def erase(self, a: str, b: str) -> None:
         self._moves.delete(pair_key(a, b))
 
-    def _unite(self, a: str, b: str, moves: dict[str, str]) -> None:
+    def _unite(self, a: str, b: str) -> None:
         """Merge the two identities, unless it is likelier that one of the pair was in the wrong one."""
         register = self._register
         (ours, a), (theirs, b) = sorted(((register.members(register[id].identity), id) for id in (a, b)), key=_size)
@@ -44,12 +45,12 @@ class Corrections:
         sureness = self._sureness(a, b)
         for _, ids, host in sorted(plans, key=lambda plan: -plan[0]):
             if self._linker.may_join(ids, register[host].identity):
-                self._move(ids, register[host].identity, moves, sureness)
+                self._linker.move(ids, register[host].identity, "operator", sureness)
                 return
         # Each identity holds somebody whom the pair cannot be, so the pair makes one of its own.
-        self._move(our_group + their_group, register.new_identity(a), moves, sureness)
+        self._linker.move(our_group + their_group, register.new_identity(a), "operator", sureness)
 
-    def _part(self, a: str, b: str, moves: dict[str, str]) -> None:
+    def _part(self, a: str, b: str) -> None:
         """Each of the other sightings goes with the side that it is more like or, failing that, was linked to."""
         register = self._register
         members = register.members(register[a].identity)
@@ -66,7 +67,7 @@ class Corrections:
                 sides |= dict.fromkeys(group, side)
         parts = [[id for id in members if sides[id] == side] for side in (0, 1)]
         leaving = min(parts, key=lambda part: (len(part), part[0] == members[0]))
-        self._move(leaving, register.new_identity(leaving[0]), moves)
+        self._linker.move(leaving, register.new_identity(leaving[0]), "operator")
 
     def _undo(self, moves: dict[str, str]) -> None:
         returning = defaultdict(list)
@@ -76,10 +77,6 @@ class Corrections:
         for identity, ids in returning.items():
             if self._linker.may_join(ids, identity):
                 self._linker.move(ids, identity, "operator", self._linker.min_probability)
-
-    def _move(self, ids: list[str], identity: str, moves: dict[str, str], sureness: float = 0.0) -> None:
-        moves |= {id: self._register[id].identity for id in ids}
-        self._linker.move(ids, identity, "operator", sureness)
 
     def _log_odds(self, ours: list[str], theirs: list[str]) -> float:
         """Even, if either side has left the gallery."""

@@ -30,7 +30,7 @@ def test_nobody_is_recognised_after_the_window(window, linked):
     last = list(pipeline.standing().values())[-1]
     pipeline.send(visit_again(last, 200))
     again = next(link for link in pipeline.end().standing().values() if link.track == "again")
-    assert (again.identity == last.identity) == linked
+    assert (again.identity == pipeline.standing()[last.sighting].identity) == linked
 
 
 def test_the_gallery_is_bounded_by_count():
