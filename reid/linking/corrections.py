@@ -77,6 +77,17 @@ class Corrections:
         for identity, ids in returning.items():
             if self._linker.may_join(ids, identity):
                 self._linker.move(ids, identity, "operator", self._linker.min_probability)
+            else:
+                self._bequeath(ids, identity)
+
+    def _bequeath(self, ids: list[str], identity: str) -> None:
+        """Another label still keeps them out, so it is that one's withdrawal that must bring them back."""
+        for id in ids:
+            for other in sorted(self._labels.apart_from([id])):
+                if self._register.identity(other) == identity:
+                    key = pair_key(id, other)
+                    self._moves.put(key, (self._moves.get(key) or {}) | dict.fromkeys(ids, identity))
+                    return
 
     def _log_odds(self, ours: list[str], theirs: list[str]) -> float:
         """Even, if either side has left the gallery."""

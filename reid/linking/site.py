@@ -35,6 +35,7 @@ class SiteMatcher(SiteFollower[Link | Question | Command]):
         self._cohorts = store.table(f"{name}/cohort", Cohort, keep, renew=True)
         self._swept_at = self.now
         self._newcomers = 0  # Since the cohort was chosen.
+        self._grown = self.model is None  # Since all decisions were last reopened. A label alone does not reopen them.
         self._open_gallery()
 
     def gallery_size(self) -> int:
@@ -46,7 +47,7 @@ class SiteMatcher(SiteFollower[Link | Question | Command]):
         if arriving:
             self._register.enrol(sighting)
             self._seats.put(sighting.id, 0.0)
-            self._newcomers += 1
+            self._newcomers, self._grown = self._newcomers + 1, True
             if self.gallery.lens and self._newcomers > len(self.gallery.cohort.ids) // 4:
                 self._renew_cohort()
         if sighting.count.bit_count() == 1 and self._is_in_doubt(sighting.id):  # Each doubling of the evidence.
@@ -136,7 +137,8 @@ class SiteMatcher(SiteFollower[Link | Question | Command]):
         if self.model and self.gallery.focus(self.model.lens, REFOCUS_STEP if self.gallery.lens else None):
             self._evidence.model = self.model
             self._renew_cohort()
-            if len(self.gallery) <= YOUNG_GALLERY:
+            if self._grown and len(self.gallery) <= YOUNG_GALLERY:
+                self._grown = False
                 for id in sorted(self.gallery.ids, key=self.gallery.order):
                     self._review(id, merging=True)
                 self._publish()

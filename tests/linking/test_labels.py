@@ -47,6 +47,17 @@ def test_different_parts_an_identity_for_good(pipeline):
     check_contract(pipeline)
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_several_labels_are_withdrawn_in_any_order(pipeline, order):
+    before = pipeline.identities()
+    *others, last = groups(pipeline, 4)[0]
+    for other in others:
+        pipeline.label(other, last, False)
+    for other in others[::order]:
+        pipeline.label(other, last, None)
+    assert pipeline.identities() == before
+
+
 def test_labels_are_transitive_and_a_contradiction_is_refused(pipeline):
     a, b, c = (ids[0] for ids in groups(pipeline)[:3])
     pipeline.label(a, b, True)
