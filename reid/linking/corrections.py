@@ -7,6 +7,8 @@ from reid.settings import Settings
 from reid.site.labels import pair_key
 from reid.store import Store
 
+CLEARLY = 5.0  # In log odds.
+
 
 class Corrections:
     def __init__(self, settings: Settings, store: Store, name: str, linker: Linker) -> None:
@@ -51,7 +53,7 @@ class Corrections:
         self._linker.move(our_group + their_group, register.new_identity(a), "operator", sureness)
 
     def _part(self, a: str, b: str) -> None:
-        """Each of the other sightings goes with the side that it is more like or, failing that, was linked to."""
+        """Each other sighting goes with the side that it was linked to, unless it is clearly more like the other."""
         register = self._register
         members = register.members(register[a].identity)
         seeds = [self._labels.group(a), self._labels.group(b)]
@@ -60,7 +62,7 @@ class Corrections:
             if id not in sides:
                 group, support = self._labels.group(id), register[id].support
                 likings = [self._log_odds(group, seed) for seed in seeds]
-                if all(likings):
+                if all(likings) and abs(likings[0] - likings[1]) > CLEARLY:
                     side = int(likings[1] > likings[0])
                 else:
                     side = sides.get(support.previous, 0) if support else int(register[b].start < register[a].start)
