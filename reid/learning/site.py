@@ -120,11 +120,12 @@ class SiteTrainer(SiteFollower[Model]):
 
     def _learn(self, *, lens: bool, settle: bool = False) -> None:
         schedule, miner = self._schedule, self._miner
-        fresh = [one for id in self._notes.fresh if (one := self.sightings.get(id)) and self._has_look(id)]
+        looks = {id: look for id in self._notes.fresh if (look := self.sightings.look(id)) is not None}
+        fresh = [sighting for id in looks if (sighting := self.sightings.get(id))]
         self._notes.fresh = []
         schedule.studied, schedule.studied_at = schedule.studied + len(fresh), self.now
         if fresh:
-            self._take_in(fresh)
+            self._take_in(fresh, np.array([looks[sighting.id] for sighting in fresh]))
         if self.latest and fresh:
             miner.renew_cohort()
             self._teach(miner.study([sighting.id for sighting in fresh], self.latest), self.latest.lens.means)
@@ -139,8 +140,7 @@ class SiteTrainer(SiteFollower[Model]):
         self._schedules.put("", schedule)
         self._notebook.put("", self._notes)
 
-    def _take_in(self, fresh: list[Sighting]) -> None:
-        looks = np.array([self.sightings.look(sighting.id) for sighting in fresh])
+    def _take_in(self, fresh: list[Sighting], looks: Floats) -> None:
         cameras = [sighting.camera for sighting in fresh]
         self._miner.admit(fresh, looks, self.now)
         weights = np.array([GLIMPSE_WEIGHT if sighting.glimpsed else 1.0 for sighting in fresh])
@@ -184,9 +184,9 @@ class SiteTrainer(SiteFollower[Model]):
             kept = structs.replace(lens, scorer_arrays=self.latest.lens.scorer_arrays)
             new, old = (held_out_error(each, self._notes.held_out, self.sightings) for each in (lens, kept))
             if new is not None and old is not None:
-                errors = (new, old) if passes(new, old) else (old, old)
+                errors = new, old
                 if not passes(new, old):
-                    lens = kept
+                    lens, errors = kept, (old, old)
                     self._counts["refused_models"] += 1
         self._miner.gallery.focus(lens)
         self._miner.renew_cohort()
@@ -221,9 +221,6 @@ class SiteTrainer(SiteFollower[Model]):
             return unpack_vector(target.vector), target.camera or ""
         sighting, look = self.sightings.get(id), self.sightings.look(id)
         return None if sighting is None or look is None else (look, sighting.camera)
-
-    def _has_look(self, id: str) -> bool:
-        return self.sightings.look(id) is not None
 
     def _plausibility(self, looks: Floats, cameras: list[str]) -> float:
         """A matching pair that looks nothing alike is more often a slip of the finger, and would teach nonsense."""

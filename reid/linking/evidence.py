@@ -105,7 +105,7 @@ class Evidence:
         return weights
 
     def _leaves_its_place(self, ours: Sequence[str], theirs: Sequence[str]) -> bool:
-        """Whether one side is a fixture, and the other is at another camera or on the move."""
+        """Whether one side is a fixture, and the other is at another camera."""
         columns = self._gallery.columns
         a, b = self._gallery.rows_of(ours), self._gallery.rows_of(theirs)
         for fixed, other in ((a, b), (b, a)):

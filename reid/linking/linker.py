@@ -85,9 +85,8 @@ class Linker:
             earlier = [other for other in members[:place] if register.identity(other) == identity]
             new = self._support(id, earlier, sureness) if earlier else None
             if new and new.probability < self.min_probability:
-                if id in self.gallery and self._split(self._cut_at(id)[0]):
-                    return
-                self.move([id], register.new_identity(id), "split")
+                if not (id in self.gallery and self._split(self._cut_at(id)[0])):
+                    self.move([id], register.new_identity(id), "split")
                 return
             if new != support:
                 register.touch(id, "operator" if id in also else None).support = new
