@@ -109,16 +109,17 @@ class Table:
         self._network = network
         print("| run | " + " | ".join(FIGURES) + " | labels obeyed |\n" + "| --- " * (len(FIGURES) + 2) + "|")
 
-    def row(self, name, stream, operator=None, without=(), **settings):
-        """`without` replaces parts of the product, by their dotted names."""
+    def row(self, name, *streams, operator=None, without=(), **settings):
+        """Means over the streams. `without` replaces parts of the product, by their dotted names."""
         operator = operator or Listed([])
         with ExitStack() as stack:
             for target, replacement in dict(without).items():
                 stack.enter_context(patch(target, replacement))
-            links = play(stream, self._network, operator, Settings(**settings))
-        score = score_links(links, stream)
-        figures = ["–" if (figure := getattr(score, each)) is None else f"{figure:.1f}" for each in FIGURES]
-        print(f"| {name} | {' | '.join(figures)} | {obeyed(operator.given, links)} |", flush=True)
+            runs = [play(stream, self._network, operator, Settings(**settings)) for stream in streams]
+        scores = list(map(score_links, runs, streams))
+        columns = ([getattr(score, each) for score in scores] for each in FIGURES)
+        figures = ["–" if None in column else f"{np.mean(column):.1f}" for column in columns]
+        print(f"| {name} | {' | '.join(figures)} | {obeyed(operator.given, runs[0])} |", flush=True)
 
 
 def obeyed(labels, links):
@@ -153,12 +154,12 @@ def networks(table, market, arguments):
 
 def labels(table, market, _):
     stream = market()
-    table.row("200 labels", stream, Listed(market_labels(stream, 200)))
-    table.row("200 labels, a tenth wrong", stream, Listed(market_labels(stream, 200, wrong=0.1)))
+    table.row("200 labels", stream, operator=Listed(market_labels(stream, 200)))
+    table.row("200 labels, a tenth wrong", stream, operator=Listed(market_labels(stream, 200, wrong=0.1)))
     for count in (0, 50, 200, 1000):
         given = Listed(market_labels(stream, count) if count else [])
-        table.row(f"no self-teaching, {count} labels", stream, given, self_teaching=False)
-    table.row("no self-teaching, 100 of our questions", stream, Answering(stream, 100), self_teaching=False)
+        table.row(f"no self-teaching, {count} labels", stream, operator=given, self_teaching=False)
+    table.row("no self-teaching, 100 of our questions", stream, operator=Answering(stream, 100), self_teaching=False)
 
 
 def trackers(table, market, _):
@@ -192,12 +193,12 @@ def simulated(table, *_):
             simulate(Site(**{"embedding_width": 64, "difficulty": 0.6, "duration_s": 1800, "seed": 7} | changes))
         )
 
-    dense = site(fps=5)
-    table.row("simulated, 5 frames a second", dense)
-    table.row("… with no track numbers", faults.drop_track_numbers(dense))
-    table.row("… with swapped tracks", faults.swap_tracks(dense))
-    table.row("… with broken tracks", faults.break_tracks(dense))
-    table.row("… with a false track for every two", faults.add_false_detections(dense, share=0.025))
+    dense = [site(fps=5, seed=seed) for seed in (7, 8, 9)]
+    table.row("three simulated sites, 5 frames a second", *dense)
+    table.row("… with no track numbers", *map(faults.drop_track_numbers, dense))
+    table.row("… with swapped tracks", *map(faults.swap_tracks, dense))
+    table.row("… with broken tracks", *map(faults.break_tracks, dense))
+    table.row("… with a false track for every two", *(faults.add_false_detections(each, 0.025) for each in dense))
     table.row("simulated, 1 frame a second", site())
     table.row("… with four posters", site(posters=4))
     table.row("… with a fifth in one uniform", site(staff=0.2))

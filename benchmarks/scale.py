@@ -12,13 +12,13 @@ import multiprocessing
 import sqlite3
 import tempfile
 import time
-from importlib.util import find_spec
 from itertools import groupby, islice
 from pathlib import Path
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from benchmarks.search import time_search
 from reid.events import End, Observation, Raw, Target, Verdict, pack_vector
 from reid.messages import Link
 from reid.model import Model
@@ -110,28 +110,9 @@ def restored(folder, events):
     timed(matcher, store, events[:2000])
     seconds = timed(matcher, store, events[2000:])[1]
     print(f"{seconds / 2:.1f} ms for a sighting; {memory('VmHWM'):.0f} MB at the most")
-    search(matcher._sites.followers["default"].gallery)
-
-
-def search(gallery):
-    scorer, queries = gallery.lens.scorer, range(0, 1000, 5)
+    gallery = matcher._sites.followers["default"].gallery
     for size in (1000, len(gallery)):
-        prepared = gallery._prepared[:size]
-        start = time.perf_counter()
-        for row in queries:
-            np.argpartition(scorer.distances(prepared[row : row + 1], prepared)[0], 10)
-        line = f"the exact top ten of {size:,}: {(time.perf_counter() - start) / len(queries) * 1000:.3f} ms"
-        if find_spec("faiss"):
-            import faiss
-
-            vectors = np.ascontiguousarray(prepared[:, : len(scorer.ratios)])
-            faiss.omp_set_num_threads(1)
-            (index := faiss.IndexFlatL2(vectors.shape[1])).add(vectors)
-            start = time.perf_counter()
-            for row in queries:
-                index.search(vectors[row : row + 1], 10)
-            line += f"; FAISS's flat L2 {(time.perf_counter() - start) / len(queries) * 1000:.3f} ms"
-        print(line)
+        time_search(gallery.lens.scorer, gallery._index.prepared[:1000:5], gallery._index.prepared[:size])
 
 
 def week(folder):

@@ -35,6 +35,7 @@ class Observation(Struct, tag=True, omit_defaults=True, gc=False):
     end: bool = False
     vector: bytes | None = None
     crop: bytes | None = None
+    follows: str | None = None  # On a track's first detection: the sighting whose path through the frame it takes up.
 
 
 class Target(Struct, omit_defaults=True):

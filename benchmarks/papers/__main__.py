@@ -25,6 +25,7 @@ STUDIES = {
     "widths": lambda market, viper: transfer.widths(market.training, viper),
     "times": lambda market, viper: speed.times(market.levelled()),
     "literal": lambda market, viper: speed.against_literal(market.levelled()),
+    "search": lambda market, viper: speed.search(market.levelled()),
 }
 
 

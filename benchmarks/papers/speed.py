@@ -10,6 +10,7 @@ from sklearn.metrics.pairwise import euclidean_distances
 from threadpoolctl import threadpool_limits
 
 from benchmarks.papers.tables import print_table
+from benchmarks.search import time_search
 from reid.arrays import Floats
 from reid.evaluation.methods import Methods
 from reid.evaluation.protocols import Split
@@ -55,6 +56,12 @@ def against_literal(market: Split) -> None:
         }
     print_table("scorer", rows, digits=2)
     print(f"gl-literal is never further from Eq. 10 than {np.abs(results['gl-literal'][0] - reference).max():.1e}\n")
+
+
+def search(market: Split) -> None:
+    gl = Methods(market.training).fit("gl")
+    with threadpool_limits(1):
+        time_search(gl.scorer, gl.prepare(market.queries.vectors), gl.prepare(market.gallery.vectors))
 
 
 def equation_10(scorer: Scorer, queries: Floats, gallery: Floats) -> Floats:

@@ -2,6 +2,7 @@
 
 import math
 import zlib
+from collections.abc import Iterable
 
 from msgspec import Struct
 
@@ -63,6 +64,7 @@ class Step(Struct, gc=False):
     quality: float
     suspect: bool
     chosen: bool
+    follows: str | None  # For a new track, the sighting whose path it takes up.
 
 
 class CameraTracks(Struct):
@@ -83,7 +85,9 @@ class CameraTracks(Struct):
         due = waited >= wait and (quality >= GOOD_ENOUGH * track.best_quality or waited >= 1.5 * wait)
         clear_again = suspect and covered <= CROSSING_OVERLAP / 2 and waited >= thrift
         wanted = (sparse or due or clear_again) and not 0 < zlib.crc32(detection.look.content()) == track.chosen_content
-        return Step(key, track, quality, suspect, chosen=wanted or not track.chosen)
+        followed = None if track.chosen else self._nearest(detection, space, self.tracks)
+        follows = self.tracks[followed].sighting if followed else None
+        return Step(key, track, quality, suspect, wanted or not track.chosen, follows)
 
     def take(self, detection: Checked, step: Step, gap: float) -> None:
         track = step.track
@@ -104,7 +108,8 @@ class CameraTracks(Struct):
     def _find(self, detection: Checked, space: str, gap: float) -> tuple[str, Track]:
         # The space is part of the key, so a message from the wrong network cannot disturb a real track.
         if detection.track is None:
-            key = self._continued(detection, space) or detection.digest.hex()
+            loose = (key for key, track in self.tracks.items() if not track.numbered and not track.ended)
+            key = self._nearest(detection, space, loose) or detection.digest.hex()
         else:
             key = f"{space} {detection.track}"
         track = self.tracks.get(key)
@@ -117,21 +122,16 @@ class CameraTracks(Struct):
             track = Track(detection.digest.hex(), space, detection.track is not None, detection.time, detection.box)
         return key, track
 
-    def _continued(self, detection: Checked, space: str) -> str | None:
-        misses = [
-            (track.miss(detection), key)
-            for key, track in self.tracks.items()
-            if not track.numbered and not track.ended and track.space == space
-        ]
+    def _nearest(self, detection: Checked, space: str, keys: Iterable[str], reach: float = 1) -> str | None:
+        """Of these tracks, the one on whose course the detection lies."""
+        misses = ((track.miss(detection), key) for key in keys if (track := self.tracks[key]).space == space)
         least, key = min(misses, default=(math.inf, ""))
-        return key if least <= 1 else None
+        return key if least <= reach else None
 
     def _has_swapped(self, detection: Checked, track: Track) -> bool:
         """The track has left its own path for somebody else's."""
-        if not 1 < (miss := track.miss(detection)) < math.inf:
-            return False
-        others = (other for other in self.tracks.values() if other.space == track.space)
-        return any(other.miss(detection) < min(miss / 3, 1) for other in others)
+        miss = track.miss(detection)
+        return 1 < miss < math.inf and bool(self._nearest(detection, track.space, self.tracks, min(miss / 3, 1)))
 
     def _covered(self, detection: Checked, own: Track) -> float:
         box, since, covered = detection.box, detection.time - SPARSE_S, 0.0

@@ -13,7 +13,7 @@ from reid.learning.traffic import Traffic
 from reid.linking.gallery import Gallery
 from reid.model import Model
 from reid.model.calibration import Calibration
-from reid.model.travel import Travel
+from reid.model.travel import Travel, gap_index
 from reid.settings import Settings
 from reid.site.sightings import Sighting, Sightings
 from reid.store import Store
@@ -96,7 +96,8 @@ class Miner:
         glimpsed = gallery.column("glimpsed")
         if np.count_nonzero(~glimpsed) > LEAST_TRACKED * len(gallery):
             counted &= ~(glimpsed & glimpsed[rows, None])
-        prior = model.travel.look_up(pairs.origin, pairs.destination, pairs.gap)
+        gaps = gap_index(pairs.seconds)
+        prior = model.travel.look_up(pairs.origin, pairs.destination, gaps)
         odds = prior * np.exp(model.calibration.evidence(likeness)) * counted
         chance = odds / (1 + odds)
 
@@ -106,7 +107,7 @@ class Miner:
         self.traffic.add_sightings(
             cameras[rows], int(np.count_nonzero((chance * ~pairs.one_pass).max(axis=1) > LEAST_PROBABILITY))
         )
-        self.traffic.add_pairs(pairs.origin[counted], pairs.destination[counted], pairs.gap[counted], told)
+        self.traffic.add_pairs(pairs.origin[counted], pairs.destination[counted], gaps[counted], told)
         # Strangers are best studied where few matches hide among them.
         counted &= ~pairs.one_pass
         likeness, hit, one_camera = likeness[counted], chance[counted], pairs.one_camera[counted]

@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 from msgspec import Struct, structs
+from scipy.linalg.lapack import stpttr, strttp
 
 from reid.arrays import Floats
 from reid.events import unpack_vector
@@ -34,8 +35,7 @@ class Settled(Struct):
     lower: np.ndarray  # The lower triangle of the second moment.
 
     def sums(self, width: int) -> Sums:
-        outer = np.zeros((width, width))
-        outer[np.tri(width, dtype=bool)] = self.lower * np.float64(self.weight)
+        outer = stpttr(width, self.lower * np.float32(self.weight))[0].T
         return Sums.from_arrays({"weight": np.array([self.weight]), "sum": np.zeros(width), "outer": outer})
 
 
@@ -100,7 +100,7 @@ class SiteSums:
         settled = self._settled.get(kind)
         if not rows and not settled:
             return 0.0, None
-        sums = settled.sums(width) if settled else Sums(width)
+        sums = settled.sums(width) if settled else Sums(width, np.float32)
         vectors = unpack_vector(b"".join(row.vector for row in rows)).reshape(len(rows), width)
         weights = np.array([row.weight for row in rows])
         sums.add(vectors[weights > 0], weights[weights > 0]).subtract(vectors[weights < 0], -weights[weights < 0])
@@ -112,7 +112,7 @@ class SiteSums:
             if moment is None:
                 self._settled.delete(kind)
             elif kind != "labelled" or any(row.kind == kind for row in rows):
-                lower = moment[np.tri(len(moment), dtype=bool)].astype(np.float32)
+                lower = strttp(moment.T)[0]
                 self._settled.put(kind, Settled(weight * (1 if kind == "labelled" else math.exp(fading)), lower))
         self._fading.put("", (self._fading.get("") or 0.0) + fading)
         self._waiting.clear()

@@ -98,7 +98,10 @@ class Traffic(Struct):
 
 def _lean(hits: Floats, pairs: Floats, expected: Floats) -> Floats:
     """The share of hits, shrunk toward what was expected by the weight of one hit."""
-    smooth_hits, smooth_pairs = (convolve1d(each, [0.25, 0.5, 0.25], mode="nearest") for each in (hits, pairs))
-    smooth_hits[:, 0], smooth_pairs[:, 0] = hits[:, 0], pairs[:, 0]  # Being seen at once is another thing.
-    shares: Floats = (smooth_hits + 1) / (smooth_pairs + 1 / expected)
+    shares: Floats = (_smoothed(hits) + 1) / (_smoothed(pairs) + 1 / expected)
     return shares
+
+
+def _smoothed(counts: Floats) -> Floats:
+    """Gap 0 is another thing than a short walk, so it is left out."""
+    return np.hstack([counts[:, :1], convolve1d(counts[:, 1:], [0.25, 0.5, 0.25], mode="nearest")])

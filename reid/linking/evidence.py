@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reid.arrays import Floats, Integers
+from reid.arrays import Flags, Floats
 from reid.linking.gallery import Gallery, Passages
 from reid.model import Model
 from reid.model.travel import gap_index
@@ -28,7 +28,7 @@ class Weight(NamedTuple):
     log_odds: float  # Minus infinity if the two sides were before one camera at one time.
     likeness: float
     depth: float
-    best: str  # The other side's sighting that best supports the first of ours: an earlier one, if there is any.
+    best: str  # The other side's sighting that best supports the last of ours: an earlier one, if there is any.
     distance: float
     pair_log_odds: float
 
@@ -42,18 +42,13 @@ class Evidence:
     def candidates(self, id: str) -> list[str]:
         """The few identities worth weighing for a sighting."""
         gallery, row = self._gallery, self._gallery.rows[id]
-        distances = gallery.distances_to_all(row)
-        count = max(NEAREST, len(distances) // 64)
-        near = np.argpartition(distances, count)[:count] if count < len(distances) else np.arange(len(distances))
-        columns = gallery.columns
-        gaps = np.maximum(columns["start"][row] - columns["stop"][near], columns["start"][near] - columns["stop"][row])
-        near, gaps = near[gaps <= self._window], gaps[gaps <= self._window]
-        if len(near) > NEAREST:  # Most of a large site's lookalikes are at cameras too far off to matter.
-            near = near[np.argpartition(-self._rough_log_odds(row, near, distances[near], gaps), NEAREST)[:NEAREST]]
-        rows = np.array([row])
+        rows, (near, distances) = np.array([row]), gallery.nearest(row, max(NEAREST, len(gallery) // 64))
         passages = gallery.passages(rows, near)
-        likeness = gallery.likeness(rows, near, distances[None, near], passages)
-        log_odds = (self.model.calibration.evidence(likeness) + np.log(self._prior(passages)))[0]
+        if len(near) > NEAREST:  # Most of a large site's lookalikes are at cameras too far off to matter.
+            usual_likeness = (gallery.cohort.level - distances) / gallery.cohort.spread
+            kept = np.argpartition(-self._lone_log_odds(usual_likeness, passages), NEAREST)[:NEAREST]
+            near, distances, passages = near[kept], distances[kept], gallery.passages(rows, near[kept])
+        log_odds = self._lone_log_odds(gallery.likeness(rows, near, distances[None], passages)[0], passages)
         best = near[np.argsort(-log_odds, kind="stable")[: np.count_nonzero(log_odds > LEAST_LOG_ODDS)]]
         identities = (gallery.identity[gallery.ids[other]] for other in best.tolist() if other != row)
         return list(dict.fromkeys(identities))[:CANDIDATES]
@@ -70,16 +65,21 @@ class Evidence:
         distances, passages = gallery.distances(rows, rows), gallery.passages(rows, rows)
         likeness = gallery.likeness(rows, rows, distances, passages)
         prior = self._prior(passages, count)
+        # Each sighting's share of its group. A broken track's pieces count as one sighting.
+        shares = np.eye(len(sizes), dtype=np.float32).repeat(sizes, axis=1)
+        shares /= np.maximum(shares @ passages.one_pass, 1)
+        shares /= shares.sum(axis=1, keepdims=True)
 
-        def means(matrix: Floats) -> Floats:
-            sums = np.add.reduceat(np.add.reduceat(matrix, starts), starts, axis=1)
-            return np.asarray(sums / (sizes[:, None] * sizes))
+        def means(matrix: Floats | Flags) -> Floats:
+            mean: Floats = shares @ matrix @ shares.T
+            return mean
 
-        # A broken track's pieces count as one sighting.
         cohesion = means(likeness * ~passages.one_pass).diagonal()
-        slightness = means(passages.one_pass.astype(np.float32)).diagonal()
-        depth = 1 - (slightness[0] + slightness) / 2  # 0 for two lone sightings, and near 1 for two long identities.
-        travel = np.log(np.add.reduceat(prior.sum(axis=0), starts) / (sizes * count))
+        slightness = means(passages.one_pass).diagonal()
+        # Pieces share their pass's light and angle, but not each crop's noise, so they are half as steadying.
+        unsteadiness = (slightness + (shares**2).sum(axis=1)) / 2
+        depth = 1 - (unsteadiness[0] + unsteadiness) / 2  # 0 for two lone sightings, near 1 for two long identities.
+        travel = np.log(shares @ (shares[0, :count] @ prior))
         likenesses = means(likeness)[0]
         log_odds = (
             (1 + DEPTH_GAIN * depth) * evidence(likenesses - COHESION * (cohesion[0] + cohesion))
@@ -91,17 +91,19 @@ class Evidence:
         pair_log_odds = evidence(likeness[:count]) + np.log(prior)
         # Whoever continues a broken track belongs where that track does, whatever its other sightings look like.
         continuing = np.where(passages.one_pass[:count], pair_log_odds, -np.inf).max(axis=0)
-        log_odds = np.maximum(log_odds, np.maximum.reduceat(continuing, starts))
+        # Two longer identities may just be two friends, who passed some camera in each other's steps.
+        lone_pass = np.maximum(slightness[0], slightness) > 0.999
+        np.maximum(log_odds, np.maximum.reduceat(continuing, starts), out=log_odds, where=lone_pass)
         log_odds[np.logical_or.reduceat(passages.together[:count].any(axis=0), starts)] = -np.inf
         if gallery.columns["still"][rows].any():
             log_odds += [FIXTURE_LOG_ODDS * self._leaves_its_place(groups[0], group) for group in groups]
 
-        merits, weights = (pair_log_odds[0] + 1e3 * passages.later[0]).tolist(), []
+        merits, weights = (pair_log_odds[-1] + 1e3 * passages.later[count - 1]).tolist(), []
         wholes = zip(log_odds.tolist(), likenesses.tolist(), depth.tolist(), strict=True)
         for start, size, whole in list(zip(starts.tolist(), sizes.tolist(), wholes, strict=True))[1:]:
             best = max(range(start, start + size), key=merits.__getitem__)
-            distance = round(float(distances[0, best]), 3)
-            weights.append(Weight(*whole, ids[best], distance, float(pair_log_odds[0, best])))
+            distance = round(float(distances[count - 1, best]), 3)
+            weights.append(Weight(*whole, ids[best], distance, float(pair_log_odds[-1, best])))
         return weights
 
     def _leaves_its_place(self, ours: Sequence[str], theirs: Sequence[str]) -> bool:
@@ -115,10 +117,11 @@ class Evidence:
         return False
 
     def _prior(self, passages: Passages, rows: int = 1) -> Floats:
-        return self.model.travel.look_up(passages.origin[:rows], passages.destination[:rows], passages.gap[:rows])
+        gaps = gap_index(passages.seconds[:rows])
+        return self.model.travel.look_up(passages.origin[:rows], passages.destination[:rows], gaps)
 
-    def _rough_log_odds(self, row: int, near: Integers, distances: Floats, gaps: Floats) -> Floats:
-        cameras, usual = self._gallery.columns["camera"], self._gallery.cohort
-        prior = self.model.travel.look_up(cameras[near], cameras[row], gap_index(gaps))
-        log_odds: Floats = self.model.calibration.evidence((usual.level - distances) / usual.spread) + np.log(prior)
+    def _lone_log_odds(self, likeness: Floats, passages: Passages) -> Floats:
+        """Of one sighting with each of some others. Beyond the window there is no chance."""
+        log_odds: Floats = self.model.calibration.evidence(likeness) + np.log(self._prior(passages)[0])
+        log_odds[passages.seconds[0] > self._window] = -np.inf
         return log_odds

@@ -1,7 +1,9 @@
 """The sightings that a new one is compared with, held as arrays."""
 
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,13 +11,15 @@ from msgspec import Struct, structs
 
 from reid.arrays import Flags, Floats, Integers
 from reid.linking.crowd import COHORT_SIZE, SMALLEST_COHORT, measure_crowds, most_of_one
+from reid.metric.index import Index
 from reid.metric.scorer import Scorer
 from reid.model.lens import Lens
-from reid.model.travel import camera_code, gap_index
+from reid.model.travel import camera_code
 from reid.site.sightings import Sighting, Sightings
 
 COLUMNS = {
     "camera": np.int64,
+    "path": np.int64,
     "start": np.float64,
     "stop": np.float64,
     "reach": np.float64,  # Until when it is taken to be in view: a little past `stop` while its track is open.
@@ -28,7 +32,7 @@ OPEN_REACH_S = 1.0
 CHUNK = 1024
 # The pieces of one pass are more alike than two passes ever are, so a likeness between them proves less.
 ONE_PASS_S, ONE_PASS_LIKENESS = 10.0, 0.5
-_WHEREABOUTS = ("camera", "start", "stop", "reach")
+_WHEREABOUTS = ("camera", "path", "start", "stop", "reach")
 
 
 class Passages(NamedTuple):
@@ -37,7 +41,7 @@ class Passages(NamedTuple):
     later: Flags  # Whether ours began after the other.
     origin: Integers  # The camera of the earlier of each pair.
     destination: Integers
-    gap: Integers
+    seconds: Floats  # From the end of the earlier to the start of the later.
     one_camera: Flags
     one_pass: Flags  # If they are one person, they are pieces of a broken track.
     together: Flags  # Before one camera at one time, and so two people.
@@ -64,8 +68,8 @@ class Gallery:
         self.cohort = Cohort()
         self._scorer: Scorer
         self._cameras: dict[str, str] = {}
-        self._prepared: Floats = np.zeros((0, 0), np.float32)
-        self._cohort_rows = self._prepared
+        self._index: Index
+        self._cohort_rows: Floats
         self._cohort_cameras = self.columns["camera"]
         self._cohort_together: Callable[[], tuple[Integers, Integers]]
         self._cohort_places: dict[str, int] = {}
@@ -86,13 +90,14 @@ class Gallery:
             self._cameras[sighting.id] = sighting.camera
             self._make_room()
             self.columns["camera"][row] = camera_code(sighting.camera)
+            self.columns["path"][row] = zlib.crc32((sighting.path or sighting.id).encode())
             self.columns["level"][row] = np.nan
         columns = self.columns
         columns["start"][row], columns["stop"][row] = sighting.start, sighting.stop
         columns["reach"][row] = sighting.stop + OPEN_REACH_S * sighting.open
         columns["still"][row], columns["glimpsed"][row] = sighting.still, sighting.glimpsed
         if look is not None and self.lens:
-            self._prepared[row] = self.lens.prepare(look[None], [sighting.camera])
+            self._index.put(slice(row, row + 1), self.lens.prepare(look[None], [sighting.camera]))
             columns["level"][row] = np.nan
             self._staged.pop(sighting.id, None)
 
@@ -101,7 +106,7 @@ class Gallery:
             self.put(sighting)
         if self.lens:
             rows = self.rows_of([sighting.id for sighting in sightings])
-            self._prepared[rows] = self.lens.prepare(looks, [sighting.camera for sighting in sightings])
+            self._index.put(rows, self.lens.prepare(looks, [sighting.camera for sighting in sightings]))
 
     def assign(self, id: str, identity: str | None) -> None:
         if old := self.identity.pop(id, None):
@@ -125,8 +130,10 @@ class Gallery:
         self._staged.pop(id, None)
         if last != id:
             self.ids[row], self.rows[last] = last, row
-            for array in (*self.columns.values(), self._prepared):
-                array[row] = array[len(self.ids)]
+            for column in self.columns.values():
+                column[row] = column[len(self.ids)]
+            if self.lens:
+                self._index.put(slice(row, row + 1), self._index.prepared[None, len(self.ids)])
 
     def column(self, name: str) -> Any:
         return self.columns[name][: len(self.ids)]
@@ -150,9 +157,9 @@ class Gallery:
             self._staged.update(zip(ids, lens.prepare(looks, [self._cameras[id] for id in ids]), strict=True))
         if len(self._staged) < len(self.ids):
             return False
-        self._prepared = np.zeros((len(self.columns["start"]), lens.scorer.prepared_width), np.float32)
-        for row, id in enumerate(self.ids):
-            self._prepared[row] = self._staged[id]
+        self._index = Index(lens.scorer, len(self.columns["start"]))
+        for ids in _chunks(self.ids):
+            self._index.put(self.rows_of(ids), np.array([self._staged[id] for id in ids]))
         self.lens, self._scorer, self._staged = lens, lens.scorer, {}
         return True
 
@@ -180,7 +187,7 @@ class Gallery:
         self.cohort = structs.replace(cohort, ids=[id for id in cohort.ids if id in self.rows])
         self._cohort_places = {id: place for place, id in enumerate(self.cohort.ids)}
         rows = self.rows_of(self.cohort.ids)
-        self._cohort_rows, self._cohort_cameras = self._prepared[rows], self.columns["camera"][rows]
+        self._cohort_rows, self._cohort_cameras = self._index.prepared[rows], self.columns["camera"][rows]
         self.columns["level"][:] = np.nan
         whereabouts = {name: self.columns[name][rows] for name in _WHEREABOUTS}
         self._cohort_together = cache(lambda: _together_pairs(whereabouts))
@@ -188,12 +195,11 @@ class Gallery:
     def rows_of(self, ids: Sequence[str]) -> Integers:
         return np.array([self.rows[id] for id in ids], np.intp)
 
-    def distances_to_all(self, row: int) -> Floats:
-        distances: Floats = self._scorer.distances(self._prepared[row : row + 1], self._prepared[: len(self)])[0]
-        return distances
+    def nearest(self, row: int, count: int) -> tuple[Integers, Floats]:
+        return self._index.nearest(self._index.prepared[row], len(self), count)
 
     def distances(self, rows: Integers, others: Integers) -> Floats:
-        return self._scorer.distances(self._prepared[rows], self._prepared[others])
+        return self._scorer.distances(self._index.prepared[rows], self._index.prepared[others])
 
     def likeness(self, rows: Integers, others: Integers, distances: Floats, passages: Passages) -> Floats:
         level, spread = self.columns["level"], self.columns["spread"]
@@ -209,15 +215,23 @@ class Gallery:
         b = {name: self.columns[name][others] for name in _WHEREABOUTS}
         later, one_camera = a["start"] >= b["start"], a["camera"] == b["camera"]
         seconds = np.maximum(a["start"] - b["stop"], b["start"] - a["stop"])
+        one_pass = one_camera & (seconds <= ONE_PASS_S)
+        # Nobody is before one camera twice at once, so a gap of nothing is free to mean this, and has odds of its own.
+        seconds[one_pass & (a["path"] == b["path"])] = 0
         return Passages(
             later,
             np.where(later, b["camera"], a["camera"]),
             np.where(later, a["camera"], b["camera"]),
-            gap_index(seconds),
+            seconds,
             one_camera,
-            one_camera & (seconds <= ONE_PASS_S),
+            one_pass,
             one_camera & _at_once(a, b),
         )
+
+    def pieces(self, id: str) -> list[str]:
+        """Those of its identity that are of one pass with it, itself included."""
+        members = self.members[self.identity[id]]
+        return list(compress(members, self.passages(self.rows_of([id]), self.rows_of(members)).one_pass[0]))
 
     def any_together(self, ids: Sequence[str], others: Sequence[str]) -> bool:
         return bool(self.passages(self.rows_of(ids), self.rows_of(others)).together.any())
@@ -233,7 +247,7 @@ class Gallery:
             self.columns["level"][chunk], self.columns["spread"][chunk] = level, (spread + cohort.spread) / 2
 
     def _measure(self, rows: Integers) -> tuple[Floats, Floats]:
-        distances = self._scorer.distances(self._prepared[rows], self._cohort_rows)
+        distances = self._scorer.distances(self._index.prepared[rows], self._cohort_rows)
         allowance = np.float32(self.cohort.same_camera * self.cohort.spread)
         distances += allowance * (self.columns["camera"][rows, None] == self._cohort_cameras)
         for index, row in enumerate(rows.tolist()):
@@ -242,10 +256,11 @@ class Gallery:
         return measure_crowds(distances, self._cohort_together)
 
     def _make_room(self) -> None:
-        if len(self.ids) > len(self._prepared):
+        if len(self.ids) > len(self.columns["start"]):
             size = max(64, len(self.ids) * 3 // 2)
             self.columns = {name: np.resize(column, size) for name, column in self.columns.items()}
-            self._prepared = np.resize(self._prepared, (size, self._prepared.shape[1]))
+            if self.lens:
+                self._index.resize(size)
 
 
 def _at_once(a: dict[str, Any], b: dict[str, Any]) -> Flags:

@@ -26,10 +26,9 @@ NEARLY_SURE = 0.9999  # Only an operator is sure.
 
 
 class Doubt(NamedTuple):
-    """A decision that could have gone the other way."""
+    """A decision about a sighting that could have gone the other way."""
 
-    a: str
-    b: str
+    partner: str
     log_odds: float
     stake: int  # How many sightings the answer could move.
 
@@ -44,19 +43,22 @@ class Linker:
     def review(self, id: str, *, closing: bool = False, merging: bool = False) -> list[Doubt]:
         """Take a sighting out of its identity, and put it back where it fits best."""
         gallery, own = self.gallery, self.gallery.identity[id]
-        options = self._options(id)
-        doubts = [Doubt(id, weight.best, weight.log_odds, 1) for weight in list(options.values())[:1]]
-        # Labels hold it in place, or sightings that have left the gallery and can no longer be compared with it.
-        held = len(self.labels.group(id)) > 1 or (len(gallery.members[own]) == 1 and self.register[id].support)
-        if not held:
+        candidates = self.evidence.candidates(id)
+        options = self._options([id], candidates)
+        doubts = [Doubt(weight.best, weight.log_odds, 1) for weight in list(options.values())[:1]]
+        if not self._is_held([id]):
             identity, probability = self._choose(options, own)
             if identity is None and len(gallery.members[own]) > 1:
                 self.move([id], self.register.new_identity(id), "split")
             elif identity is not None:
                 self._join(id, identity, options[identity], probability, closing)
         if merging:
+            pieces = gallery.pieces(id)
+            if len(pieces) > 1 and not self._is_held(pieces):
+                self._review_pass(pieces, [own, *candidates])
             self._test_weakest(gallery.identity[id])
-            doubts += self._merge_around(id, [other for other in options if options[other].log_odds > MERGE_FROM])
+            if len(gallery.members[gallery.identity[id]]) > len(pieces):
+                doubts += self._merge_around(id, [other for other in options if options[other].log_odds > MERGE_FROM])
         return doubts
 
     def move(self, ids: Sequence[str], identity: str, reason: Reason, sureness: float = 0.0) -> None:
@@ -100,16 +102,30 @@ class Linker:
         """Those that can be compared."""
         return [id for id in ids if id in self.gallery] if self.gallery.lens else []
 
-    def _options(self, id: str) -> dict[str, Weight]:
-        """The identities that the sighting could belong to, best first."""
-        gallery = self.gallery
-        barred = {self.register.identity(other) for other in self.labels.apart_from([id])}
+    def _is_held(self, ids: list[str]) -> bool:
+        """By labels, or by sightings that have left the gallery and can no longer be compared with them."""
+        alone = len(self.gallery.members[self.gallery.identity[ids[0]]]) == len(ids)
+        return any(len(self.labels.group(id)) > 1 for id in ids) or bool(alone and self.register[ids[0]].support)
+
+    def _review_pass(self, pieces: list[str], candidates: list[str]) -> None:
+        """A broken track's pieces hold each other in place, so they are taken out and put back together."""
+        own = self.gallery.identity[pieces[0]]
+        identity, probability = self._choose(self._options(pieces, candidates), own)
+        if identity is None and len(self.gallery.members[own]) > len(pieces):
+            self.move(pieces, self.register.new_identity(pieces[0]), "split")
+        elif identity and identity != own:
+            self.move(pieces, identity, "match", probability)
+
+    def _options(self, ids: list[str], candidates: list[str]) -> dict[str, Weight]:
+        """The identities that some sightings of one identity could belong to, best first."""
+        members = self.gallery.members
+        barred = {self.register.identity(other) for other in self.labels.apart_from(ids)}
         groups = {
             identity: others
-            for identity in dict.fromkeys([gallery.identity[id], *self.evidence.candidates(id)])
-            if identity not in barred and (others := [other for other in gallery.members[identity] if other != id])
+            for identity in dict.fromkeys([self.gallery.identity[ids[0]], *candidates])
+            if identity not in barred and (others := [id for id in members.get(identity, ()) if id not in ids])
         }
-        weights = zip(groups, self.evidence.weigh([id], list(groups.values())), strict=True)
+        weights = zip(groups, self.evidence.weigh(ids, list(groups.values())), strict=True)
         return dict(sorted((each for each in weights if each[1].log_odds > -math.inf), key=lambda e: -e[1].log_odds))
 
     def _choose(self, options: dict[str, Weight], own: str) -> tuple[str | None, float]:
@@ -189,13 +205,13 @@ class Linker:
             identities = [other for other in identities if other != own and other in members]
             if len(members[own]) < 2 or not identities:
                 return []
-            ours = [id, *(other for other in members[own] if other != id)]
+            ours = [*(other for other in members[own] if other != id), id]
             weights = self.evidence.weigh(ours, [members[other] for other in identities])
             weight, other = max(zip(weights, identities, strict=True))
             identities.remove(other)
             probability = _rounded(expit(weight.log_odds + MERGE_BIAS))
             if probability < self.min_probability:
-                return [Doubt(id, weight.best, weight.log_odds, min(len(ours), len(members[other])))]
+                return [Doubt(weight.best, weight.log_odds, min(len(ours), len(members[other])))]
             small, large = sorted((own, other), key=lambda identity: (len(members[identity]), identity))
             if self.may_join(moving := self.register.members(small), large):
                 self.move(moving, large, "merge", probability)

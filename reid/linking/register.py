@@ -70,10 +70,11 @@ class Register:
         self.move(sighting.id, self.new_identity(sighting.id), "new")
 
     def move(self, id: str, identity: str, reason: Reason) -> None:
-        standing = self.touch(id, reason)
+        standing = self[id]
         self._members.delete(_member_key(id, standing))
         standing.identity = identity
-        self.touch(id)
+        self._standings.put(id, standing)
+        self.touch(id, reason)
         if id in self._gallery:
             self._gallery.assign(id, identity)
 

@@ -50,7 +50,7 @@ class SiteMatcher(SiteFollower[Link | Question | Command]):
             self._newcomers, self._grown = self._newcomers + 1, True
             if self.gallery.lens and self._newcomers > len(self.gallery.cohort.ids) // 4:
                 self._renew_cohort()
-        if sighting.count.bit_count() == 1 and self._is_in_doubt(sighting.id):  # Each doubling of the evidence.
+        if _has_doubled(sighting) and self._is_in_doubt(sighting.id):
             self._review(sighting.id)
         self._check_frame(sighting)
         self._publish()
@@ -64,7 +64,7 @@ class SiteMatcher(SiteFollower[Link | Question | Command]):
     def on_close(self, sighting: Sighting) -> None:
         if sighting.id in self.gallery:
             self.gallery.put(sighting)
-            if self._is_in_doubt(sighting.id):
+            if not _has_doubled(sighting) and self._is_in_doubt(sighting.id):
                 self._review(sighting.id, closing=True)
             due = max(sighting.heard + SECOND_LOOK_S, self.now)
             self._seats.put(sighting.id, due)
@@ -101,9 +101,8 @@ class SiteMatcher(SiteFollower[Link | Question | Command]):
             self._refocus()
         if abs(self.now - self._swept_at) >= SWEEP_S or len(self.gallery) > self.settings.gallery_size:
             self._swept_at, settings = self.now, self.settings
-            most = (
-                settings.gallery_size - settings.gallery_size // 100
-            )  # So that a full gallery is not swept each time.
+            # A little room, so that a full gallery is not swept at each event.
+            most = settings.gallery_size - settings.gallery_size // 100
             for id in self.gallery.surplus(self.now, settings.gallery_window, most, settings.keep_sightings):
                 self._unseat(id)
 
@@ -158,10 +157,11 @@ class SiteMatcher(SiteFollower[Link | Question | Command]):
 
     def _look_again(self, id: str) -> None:
         if self._seats.get(id) and id in self.gallery:
-            doubts = self._linker.review(id, merging=True) if self.gallery.lens else []
             self._seats.put(id, 0.0)
-            self._publish()
-            self.outputs += self._questions.ask(doubts, self.front.latest)
+            if self.gallery.lens:
+                doubts = self._linker.review(id, merging=True)
+                self._publish()
+                self.outputs += self._questions.ask(id, doubts, self.front.latest)
 
     def _check_frame(self, sighting: Sighting) -> None:
         """Two open tracks that were taken for one person may turn out to be in one frame."""
@@ -202,3 +202,8 @@ class SiteMatcher(SiteFollower[Link | Question | Command]):
 
     def _version(self) -> int:
         return self._evidence.model.version if self.gallery.lens else 0
+
+
+def _has_doubled(sighting: Sighting) -> bool:
+    """Its latest crop was the 1st, 2nd, 4th and so on, each of which brings a review."""
+    return sighting.count.bit_count() == 1

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from typing import Self
 
 import numpy as np
-from scipy.linalg.blas import dsyrk
+from numpy.typing import DTypeLike
+from scipy.linalg import get_blas_funcs
 
 from reid.arrays import Floats
 from reid.errors import ReidError
@@ -20,10 +21,11 @@ class Sums:
     Over pair differences, `second_moment` is Σ₊ or Σ₋. Over vectors, `covariance` is their total covariance.
     """
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, precision: DTypeLike = np.float64) -> None:
         self.weight = 0.0
         self._sum = np.zeros(width)
-        self._outer: Floats = np.zeros((width, width))  # Lower triangle only, which halves the work of `add`.
+        # The lower triangle only, which halves the work of `add`.
+        self._outer: Floats = np.zeros((width, width), precision)
 
     @classmethod
     def of(cls, rows: Floats, weights: Floats | float = 1.0) -> Self:
@@ -62,7 +64,7 @@ class Sums:
         return self
 
     def copy(self) -> Self:
-        return type(self)(self.width).merge(self)
+        return type(self)(self.width, self._outer.dtype).merge(self)
 
     def mean(self) -> Floats:
         return self._sum / self._divisor()
@@ -79,7 +81,7 @@ class Sums:
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Floats]) -> Self:
-        sums = cls(len(arrays["sum"]))
+        sums = cls(len(arrays["sum"]), arrays["outer"].dtype)
         sums.weight = float(arrays["weight"][0])
         sums._sum[:] = arrays["sum"]
         sums._outer[:] = arrays["outer"]
@@ -105,7 +107,7 @@ class Sums:
 
 def _add_outer(lower: Floats, rows: Floats, sign: float) -> Floats:
     # The transposes are Fortran-ordered views, so BLAS works in place.
-    updated: Floats = dsyrk(sign, rows.T, beta=1.0, c=lower.T, overwrite_c=True).T
+    updated: Floats = get_blas_funcs("syrk", [lower])(sign, rows.T, beta=1.0, c=lower.T, overwrite_c=True).T
     return updated
 
 

@@ -38,12 +38,14 @@ def swap_tracks(stream: Sequence[Known], share: float = 0.5, seed: int = 0) -> l
 
 
 def break_tracks(stream: Sequence[Known], share: float = 0.3, seed: int = 0) -> list[Known]:
-    """That share of the tracks with more than one detection break into two or three, under fresh numbers."""
-    rng, fresh = random.Random(seed), _fresh_numbers(stream)
+    """That share of the tracks with more than one frame break into two or three, under fresh numbers."""
+    times, rng, fresh = times_of(stream), random.Random(seed), _fresh_numbers(stream)
     numbers: dict[int, str] = {}
-    for track in tracks(stream, times_of(stream)):
-        if len(track) > 1 and rng.random() < share:
-            for cut in sorted(set(rng.choices(range(1, len(track)), k=rng.randint(1, 2)))):
+    for track in tracks(stream, times):
+        # Two track numbers in one frame would say that these are two people.
+        cuts = [cut for cut in range(1, len(track)) if times[track[cut]] > times[track[cut - 1]]]
+        if cuts and rng.random() < share:
+            for cut in sorted(set(rng.choices(cuts, k=rng.randint(1, 2)))):
                 numbers |= dict.fromkeys(track[cut:], next(fresh))
     return _renumbered(stream, numbers)
 

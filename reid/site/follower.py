@@ -154,7 +154,7 @@ class SiteFollower(ABC, Generic[Output]):
         self.take_up_models(self.front.latest)
 
     def _observe(self, observation: Observation, time: float) -> None:
-        sighting = self.sightings.current(observation)
+        sighting = self.sightings.current(observation.camera, observation.sighting)
         vector = None if observation.vector is None else unpack_vector(observation.vector)
         earlier = self.sightings.look(sighting.id) if sighting and vector is not None else None
         if sighting is None:
@@ -185,8 +185,7 @@ class SiteFollower(ABC, Generic[Output]):
     def _changed_hands(self, sighting: Sighting, observation: Observation, vector: Floats, earlier: Floats) -> bool:
         if self.model is None or observation.time <= sighting.last_seen:
             return False
-        neighbours = self.sightings.neighbours(sighting)
-        return changed_hands(self.model, sighting.camera, vector, earlier, neighbours)
+        return changed_hands(self.model, sighting.camera, vector, earlier, lambda: self.sightings.neighbours(sighting))
 
     def _close_if_quiet(self, id: str) -> None:
         sighting = self.sightings.get(id)

@@ -1,5 +1,7 @@
 """Noticing that a track has passed from one person to another."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from reid.arrays import Floats
@@ -11,8 +13,16 @@ NEIGHBOUR_MARGIN = 0.7
 SELF_MARGIN = 1.5
 
 
-def changed_hands(model: Model, camera: str, vector: Floats, look: Floats, neighbours: list[Floats]) -> bool:
+def changed_hands(
+    model: Model, camera: str, vector: Floats, look: Floats, neighbours: Callable[[], list[Floats]]
+) -> bool:
     """Whether a new crop is as unlike its track as a stranger, or plainly more like somebody else in view."""
-    own, *others = model.usual_likeness(np.array([vector, look, *neighbours]), [camera] * (2 + len(neighbours)))
-    best_other = max(others, default=-np.inf)
-    return bool(own < -STRANGER_MARGIN or (own < SELF_MARGIN and best_other > max(own + NEIGHBOUR_MARGIN, 0.5)))
+
+    def best_likeness(looks: list[Floats]) -> float:
+        return float(model.usual_likeness(np.array([vector, *looks]), [camera] * (1 + len(looks))).max())
+
+    own = best_likeness([look])
+    if own < -STRANGER_MARGIN:
+        return True
+    others = neighbours() if own < SELF_MARGIN else []
+    return bool(others) and best_likeness(others) > max(own + NEIGHBOUR_MARGIN, 0.5)

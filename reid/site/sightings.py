@@ -39,6 +39,7 @@ class Sighting(Struct, gc=False):
     open: bool = True
     predecessor: str | None = None
     successor: str | None = None
+    path: str | None = None  # If its boxes take up where another's left off: the first sighting on that path.
 
     @property
     def glimpsed(self) -> bool:
@@ -86,11 +87,11 @@ class Sightings:
                 return found
         return None
 
-    def current(self, observation: Observation) -> Sighting | None:
-        """The sighting that an observation continues, even if it has been closed."""
-        if sighting := self.open.get(observation.camera, {}).get(observation.sighting):
+    def current(self, camera: str, root: str) -> Sighting | None:
+        """A track's latest piece, even if it has been closed."""
+        if sighting := self.open.get(camera, {}).get(root):
             return sighting
-        sighting = self.get(observation.sighting)
+        sighting = self.get(root)
         while sighting and sighting.successor:
             sighting = self.get(sighting.successor)
         return sighting
@@ -104,6 +105,8 @@ class Sightings:
             sighting.predecessor, after.successor = after.id, id
             doubtful = min(after.stop - after.cropped_at, HANDOVER_S)
             after.stop, after.last_seen = after.stop - doubtful, round(after.last_seen - doubtful, 3)
+        if observation.follows and (followed := self.current(observation.camera, observation.follows)):
+            sighting.path = followed.path or followed.id
         if sighting.track is not None:
             self._by_track.put(_track_key(sighting.camera, sighting.track) + id, id)
         self.reopen(sighting)

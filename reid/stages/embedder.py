@@ -115,6 +115,7 @@ class Embedder:
             raw.arrival,
             detection.box,
             detection.end,
+            follows=step.follows,
         )
         if step.chosen:
             observation.crop = self._embed(detection.look, observation)

@@ -1,9 +1,11 @@
 import json
 from collections import Counter
 
+import pytest
+
 from reid.events import Raw
 from reid.settings import Settings
-from reid.simulation.faults import drop_track_numbers
+from reid.simulation.faults import break_tracks, drop_track_numbers, swap_tracks
 from reid.stages.embedder import Embedder
 from reid.store import Store
 from tests.pipeline import detections, simulated
@@ -45,3 +47,14 @@ def test_detections_with_no_numbers_are_joined_by_their_boxes():
     tracked, untracked = (observe(detections(stream)) for stream in (DENSE, drop_track_numbers(DENSE)))
     pairs = Counter((a.sighting, b.sighting) for a, b in zip(tracked, untracked, strict=True))
     assert len(pairs) < 1.3 * len(crops_by_sighting(tracked))
+
+
+@pytest.mark.parametrize("fault", [break_tracks, swap_tracks])
+def test_a_piece_of_a_pass_names_the_piece_that_it_follows(fault):
+    latest, right = {}, []
+    for whole, piece in zip(observe(detections(DENSE)), observe(detections(fault(DENSE))), strict=True):
+        before, latest[whole.sighting] = latest.get(whole.sighting, piece.sighting), piece.sighting
+        if before != piece.sighting:
+            right.append(piece.follows == before)
+    assert len(right) > 5
+    assert sum(right) > 0.85 * len(right)

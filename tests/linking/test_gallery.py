@@ -5,7 +5,6 @@ import pytest
 
 from reid.linking import site as matching
 from reid.messages import Link
-from reid.model.travel import gap_index
 from reid.simulation.stream import START
 from reid.times import read_time, write_time
 from tests.pipeline import CHANCE, Pipeline, check_contract, detections, simulated
@@ -108,5 +107,26 @@ def test_comparisons_agree_with_plain_loops():
             assert distances[i, j] == pytest.approx(
                 gallery.lens.scorer.pair_distances(prepared[i], prepared[j])[0], abs=0.05
             )
-            assert passages.gap[i, j] == gap_index(late.start - early.stop)
+            assert passages.seconds[i, j] == late.start - early.stop
             assert passages.together[i, j] == (a.camera == b.camera and late.start <= early.stop)
+
+
+def test_a_broken_track_weighs_as_one_sighting():
+    """Here the pieces have the very same look, so that only their number differs."""
+    pipeline = Pipeline().play(STREAM)
+    first, second, third = (pipeline.standing()[id] for id in max(pipeline.identities().values(), key=len)[:3])
+    line = visit_again(second, 0)[0] | {"end": True, "box": None}
+    start = read_time(line["time"], None)
+    pipeline.send([line | {"track": f"piece {n}", "time": write_time(start + 2 * n)} for n in range(3)])
+    pieces = [id for id, link in pipeline.standing().items() if link.track.startswith("piece")]
+    weigh = pipeline.worker.matcher._sites.followers["default"]._evidence.weigh
+    one, three = weigh([third.sighting], [[first.sighting, pieces[0]], [first.sighting, *pieces]])
+    assert three.likeness == pytest.approx(one.likeness, abs=0.02)
+
+
+def test_a_question_s_partner_is_the_best_for_its_own_sighting_in_a_long_identity():
+    matcher = Pipeline().play(STREAM).worker.matcher._sites.followers["default"]
+    ids = sorted(matcher.gallery.ids, key=matcher.gallery.order)
+    for start in range(20, 60, 5):
+        ours, theirs = ids[start : start + 15], ids[:10]
+        assert matcher._evidence.weigh(ours, [theirs])[0].best == matcher._evidence.weigh(ours[-1:], [theirs])[0].best

@@ -2,6 +2,7 @@ import random
 
 import pytest
 
+from reid.linking import questions
 from reid.messages import Link, Question
 from reid.simulation.labels import operator_labels
 from tests.pipeline import Pipeline, check_contract, detections, simulated
@@ -112,15 +113,14 @@ def test_a_label_on_a_track_that_never_was_is_rejected():
     assert rejection.reason == "expired"
 
 
-def test_questions_are_about_doubtful_pairs_and_the_answers_recalibrate():
+def test_answers_to_questions_recalibrate():
     stream = simulated(duration_s=600, difficulty=1)
     bold, careful = Pipeline(), Pipeline()
     for pipeline, same in ((bold, True), (careful, False)):
         pipeline.send(detections(stream[:1000]))
-        questions = pipeline.of(Question)
-        assert len(questions) > 10
-        assert all(0.05 <= question.probability <= 0.95 for question in questions)
-        for question in questions:
+        asked = pipeline.of(Question)
+        assert len(asked) > 10
+        for question in asked:
             pipeline.label(question.a.sighting, question.b.sighting, same)
         pipeline.play(stream[1000:])
     cut = stream[1000][0]["time"]
@@ -129,3 +129,16 @@ def test_questions_are_about_doubtful_pairs_and_the_answers_recalibrate():
         for each in (bold, careful)
     ]
     assert linked[0] > linked[1]
+
+
+def test_a_site_with_few_pairs_asks_about_matches_and_a_taught_one_only_about_doubts(monkeypatch):
+    stream = simulated(duration_s=600)
+    people = {(each["camera"], each["track"]): person for each, person in stream}
+    lacking = Pipeline(self_teaching=False).play(stream).of(Question)
+    monkeypatch.setattr(questions, "ENOUGH_PAIRS", 1)
+    taught = [each for each in Pipeline().play(stream).of(Question) if each.asked_at > stream[500][0]["time"]]
+    assert taught
+    assert all(0.05 <= question.probability <= 0.95 for question in taught)
+    best = sorted(lacking, key=lambda question: -question.worth)[:30]
+    assert sum(people[each.a.camera, each.a.track] == people[each.b.camera, each.b.track] for each in best) > 20
+    assert any(question.probability > 0.95 for question in lacking)
