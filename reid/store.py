@@ -3,6 +3,7 @@
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
+from functools import cache
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -33,9 +34,12 @@ def encode(value: object) -> bytes:
 
 
 def decode(data: bytes, kind: Any) -> Any:
-    return msgpack.decode(
-        data, type=kind, dec_hook=lambda _, item: np.frombuffer(item[2], item[0]).reshape(item[1]).copy()
-    )
+    return _decoder(kind).decode(data)
+
+
+@cache
+def _decoder(kind: Any) -> "msgpack.Decoder[Any]":
+    return msgpack.Decoder(kind, dec_hook=lambda _, item: np.frombuffer(item[2], item[0]).reshape(item[1]).copy())
 
 
 class Store:

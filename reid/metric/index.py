@@ -28,10 +28,11 @@ class Index:
 
     def nearest(self, query: Floats, size: int, count: int) -> tuple[Integers, Floats]:
         """The places and distances, in no order, of one prepared row's `count` nearest among the first `size`."""
+        places: Integers
         if size < SKETCH_FROM or not self._telling.size:
             places, prepared = np.arange(size), self.prepared[:size]
         else:
-            form = np.append(-2 * self._weights * query[self._telling], np.float32(1))
+            form: Floats = np.append(-2 * self._weights * query[self._telling], np.float32(1))
             places = _least(self._sketches[:size] @ form, max(count, int(SHORTLIST_SHARE * size)))
             prepared = self.prepared.take(places, axis=0)
         distances = self._scorer.distances(query[None], prepared)[0]

@@ -13,6 +13,8 @@ from reid.metric.scorer import Method, Scorer
 
 DIRECTIONS = 128
 _FEW = 256  # With fewer people or pairs than this, all directions together do better than the leading ones.
+# Where one person's vectors vary by less than this share of all, a network has already made every direction tell.
+_TRAINED = 1 / 3
 # Fitted to the best ridges for held-out people of Market-1501's training part, from 200 to 7,000 pairs.
 _RIDGE_FACTOR, _RIDGE_POWER = 0.6, 0.75
 
@@ -60,8 +62,8 @@ def solve(
 ) -> Scorer:
     """A scorer for full-width vectors: it centres them, projects them, evens out their length and applies `method`.
 
-    The ridge and λ (`scale`) are chosen from the data unless given. By default it keeps 128 directions or, with fewer
-    than 256 people or pairs, all of them, which is slower.
+    The ridge and λ (`scale`) are chosen from the data unless given. By default it keeps 128 directions. It keeps all,
+    which is slower, with fewer than 256 people or pairs, or if the vectors part people well as they are.
     """
     check_learnable(statistics)
     total, within, width = statistics.total, statistics.within, len(statistics.mean)
@@ -70,6 +72,8 @@ def solve(
         # A few people cannot show that the directions they do not span are useless. Giving identity the same ridge
         # as the within-person variance makes the distance fall back on the cosine there.
         total, directions = total + 2 * ridge * ridge_unit(total, within) * np.eye(width), width
+    if directions is None and np.trace(within) < _TRAINED * np.trace(total):
+        directions = width
     projection = discriminant_projection(total, within, ridge, directions or DIRECTIONS)
     # Both covariances are diagonal here. The ridge stays in: the training pairs lie closer than new ones will.
     variances = np.einsum("dk,dk->k", projection, sgemm(1.0, total.T, projection), dtype=np.float64).clip(min=1)

@@ -38,6 +38,11 @@ def test_few_people_or_pairs_keep_every_direction(people, pairs, kept):
     assert len(solve(statistics).ratios) == kept
 
 
+def test_vectors_that_part_people_well_keep_every_direction():
+    statistics = statistics_of(*Population(140).draw(300, 2))
+    assert len(solve(statistics._replace(within=statistics.within / 4)).ratios) == 140
+
+
 def test_the_weight_runs_from_target_only_to_source_only():
     population = Population()
     source, (vectors, people) = statistics_of(*Population(seed=1).draw(300)), population.draw(10)
