@@ -6,7 +6,7 @@ from reid.errors import ReidError
 from reid.metric.scorer import Scorer
 from reid.metric.statistics import DIRECTIONS, Statistics, solve
 from reid.metric.storage import SiteModel
-from reid.metric.transfer import transfer
+from reid.metric.transfer import blend, transfer
 from reid.model import Model
 from reid.model.lens import Lens
 from reid.settings import Settings
@@ -14,6 +14,7 @@ from reid.site.sightings import Sightings
 
 # With less to go on than this, a fitted distance does no better than the cosine.
 LEAST_PEOPLE, LEAST_PAIRS = 100, 50
+MOST_HEDGE, COVERING_PAIRS, RIDGED_PAIRS = 0.25, 0.5, 400
 CLEAR_MATCH = 3.0
 LEAST_HELD_OUT = 8
 # The lens in use chose the held-out pairs, so they flatter it.
@@ -26,7 +27,7 @@ def is_good_enough(model: Model | None) -> bool:
 
 
 def fit_scorer(settings: Settings, width: int, site: Statistics | None, prior: SiteModel | None) -> Scorer:
-    statistics = site
+    statistics = site = site and _hedged(site)
     if prior:
         statistics = transfer(prior.statistics, site) if site else prior.statistics._replace(mean=np.zeros(width))
     if statistics and statistics.people >= LEAST_PEOPLE and statistics.pairs >= LEAST_PAIRS:
@@ -35,6 +36,15 @@ def fit_scorer(settings: Settings, width: int, site: Statistics | None, prior: S
         except ReidError:  # One picture over and over, say: nothing can be learned from it.
             pass
     return Scorer("cosine", np.zeros(width, np.float32), None, np.ones(width))
+
+
+def _hedged(site: Statistics) -> Statistics:
+    """Where few sightings have a pair, whatever changed since the last pair, such as the light, would pass for identity.
+
+    So a part of each direction's variance is then put down to one person's changes. With very few, the ridge does that.
+    """
+    share = MOST_HEDGE * (1 - site.pairs / (COVERING_PAIRS * site.people)) * site.pairs / (site.pairs + RIDGED_PAIRS)
+    return site._replace(within=blend(site.total, site.within, share)) if share > 0 else site
 
 
 def held_out_error(lens: Lens, pairs: list[tuple[str, str]], sightings: Sightings) -> float | None:

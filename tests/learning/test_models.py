@@ -6,9 +6,12 @@ import pytest
 from reid.errors import ReidError
 from reid.learning import site as training
 from reid.learning.backup import export_statistics, restore_backup, save_backup
+from reid.learning.fitting import fit_scorer
 from reid.metric.scorer import Scorer
+from reid.metric.statistics import Statistics
 from reid.model import Model
 from reid.model.travel import GAP_EDGES, camera_code
+from reid.settings import Settings
 from reid.simulation.labels import operator_labels
 from reid.store import Store
 from tests.pipeline import Pipeline, detections, simulated
@@ -174,3 +177,12 @@ def test_a_stream_with_nothing_to_learn_gives_finite_models(vector):
     assert all(np.isfinite(model.calibration.log_ratios).all() for model in pipeline.models)
     assert all(np.isfinite(link["distance"]) for link in pipeline.links if link["previous"])
     assert len(pipeline.standing()) > 150
+
+
+@pytest.mark.parametrize(("pairs", "trusted"), [(500, False), (5000, True)])
+def test_a_change_that_few_pairs_could_have_shown_does_not_pass_for_identity(pairs, trusted):
+    """The first direction has never differed within a pair, and differs widely over the site."""
+    within, total = np.eye(16), 3 * np.eye(16)
+    within[0, 0], total[0, 0] = 0, 30
+    scorer = fit_scorer(Settings(), 16, Statistics(np.zeros(16), total, within, 5000, pairs), None)
+    assert (1 / scorer.ratios.min() > 20) == trusted
