@@ -1,6 +1,7 @@
 """Two public re-identification networks under OpenVINO, with none of this project's code between them and a picture.
 
-python -m benchmarks.peers osnet|intel MODEL FOLDER OUT.npz saves one network's vectors for a folder of JPEG crops.
+python -m benchmarks.peers CROPS OSNET.onnx INTEL.xml compares `--network FILE` with each one's own runtime.
+That needs onnxruntime.
 """
 
 import argparse
@@ -9,9 +10,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from reid.embedding.network import network_for
 from reid.embedding.pictures import decode
+from reid.metric.projection import unit_length
+from reid.settings import Settings
 
 HEIGHT, WIDTH = 256, 128
+MEAN, DEVIATION = [123.675, 116.28, 103.53], [58.395, 57.12, 57.375]
 
 
 class Peer:
@@ -28,7 +33,7 @@ class Peer:
         steps.input().model().set_layout(openvino.Layout("NCHW"))
         scaling = steps.input().preprocess().convert_element_type(openvino.Type.f32)
         if kind == "osnet":
-            scaling.mean([123.675, 116.28, 103.53]).scale([58.395, 57.12, 57.375])
+            scaling.mean(MEAN).scale(DEVIATION)
         else:
             scaling.reverse_channels()
         options = {"PERFORMANCE_HINT": "THROUGHPUT"}
@@ -49,17 +54,29 @@ class Peer:
         return np.array(vectors)
 
 
+def by_onnx_runtime(path, pictures):
+    import onnxruntime
+
+    session = onnxruntime.InferenceSession(path)
+    (port,) = session.get_inputs()
+    batch = port.shape[0] if isinstance(port.shape[0], int) else len(pictures)
+    scaled = (np.array([cv2.resize(picture, (WIDTH, HEIGHT)) for picture in pictures]) - MEAN) / DEVIATION
+    batches = scaled.astype(np.float32).transpose(0, 3, 1, 2).reshape(-1, batch, 3, HEIGHT, WIDTH)
+    return np.vstack([session.run(None, {port.name: each})[0] for each in batches])
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("kind", choices=["osnet", "intel"])
-    for name in ("model", "folder", "out"):
+    for name in ("crops", "osnet", "intel"):
         parser.add_argument(name, type=Path)
     arguments = parser.parse_args()
-    peer = Peer(arguments.kind, arguments.model)
-    files = [path for path in sorted(arguments.folder.glob("*.jpg")) if not path.name.startswith("-1")]
-    batches = (files[start : start + 512] for start in range(0, len(files), 512))
-    vectors = [peer.embed([decode(path.read_bytes()) for path in batch]) for batch in batches]
-    np.savez(arguments.out, names=[path.name for path in files], vectors=np.concatenate(vectors))
+    pictures = [decode(path.read_bytes()) for path in sorted(arguments.crops.glob("*.jpg"))[:256]]
+    for path, theirs in (
+        (arguments.osnet, by_onnx_runtime(arguments.osnet, pictures)),
+        (arguments.intel, Peer("intel", arguments.intel).embed(pictures)),
+    ):
+        ours = network_for(Settings(network=str(path))).embed(pictures)
+        print(f"{path.name}: the least cosine is {(unit_length(ours) * unit_length(theirs)).sum(axis=1).min():.5f}")
 
 
 if __name__ == "__main__":

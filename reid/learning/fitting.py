@@ -39,7 +39,7 @@ def fit_scorer(settings: Settings, width: int, site: Statistics | None, prior: S
 
 
 def _hedged(site: Statistics) -> Statistics:
-    """Where few sightings have a pair, whatever changed since the last pair, such as the light, would pass for identity.
+    """Where few sightings have a pair, what has changed since, such as the light, would pass for identity.
 
     So a part of each direction's variance is then put down to one person's changes. With very few, the ridge does that.
     """
