@@ -8,7 +8,6 @@ It needs Java, for a broker, unless one is given, and Mosquitto. Times of comman
 import argparse
 import os
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -18,8 +17,9 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.processes import launch, measure, peak
 from reid_services.publisher import Publisher
-from tests.broker.deployment import REID, Deployment
+from tests.broker.deployment import Deployment
 from tests.broker.server import temporary_broker
 from tests.feeds.frigate_site import LOGIN, FrigateServer, Mosquitto, event
 from tests.feeds.scenes import RED, record, walk
@@ -28,28 +28,7 @@ PEOPLE = 10  # In view at once.
 TRACK_FRAMES = 100
 START = ("--start", "2027-01-04T09:00:00Z", "--fps", "10")
 BURST = 50  # Of Frigate's events. The feed drops what waits too long.
-# A child's peak memory starts from its parent's, so each command is started by a small process of its own.
-LAUNCHER = """
-import os, signal, sys
-child = os.spawnv(os.P_NOWAIT, sys.argv[2], sys.argv[2:])
-signal.signal(signal.SIGTERM, lambda *_: os.kill(child, signal.SIGTERM))
-_, status, usage = os.wait4(child, 0)
-open(sys.argv[1], "w").write(str(usage.ru_maxrss))
-sys.exit(os.waitstatus_to_exitcode(status))
-"""
 Row = tuple[str, int, float, float]  # what, how many, seconds, peak MB
-
-
-def launch(folder: Path, *arguments: object, **options: object) -> subprocess.Popen:
-    command = [sys.executable, "-S", "-c", LAUNCHER, folder / "peak", REID, *map(str, arguments)]
-    return subprocess.Popen(command, stderr=subprocess.PIPE, **options)
-
-
-def peak(folder: Path, process: subprocess.Popen) -> float:
-    said = process.communicate()[1]
-    if process.returncode:
-        sys.exit(said.decode())
-    return int((folder / "peak").read_text()) / 1024
 
 
 def commands(folder: Path, size: int, bootstrap: str) -> Iterator[Row]:
@@ -65,10 +44,8 @@ def commands(folder: Path, size: int, bootstrap: str) -> Iterator[Row]:
     kafka = "--bootstrap", bootstrap, "--prefix", Deployment(bootstrap, folder).settings.prefix
 
     def timed(name: str, *arguments: object, out: str = "out") -> Row:
-        started = time.perf_counter()
         with (folder / out).open("wb") as output:
-            memory = peak(folder, launch(folder, *arguments, stdout=output))
-        return name, len(rows), time.perf_counter() - started, memory
+            return name, len(rows), *measure(*arguments, stdout=output)
 
     yield timed("feed, video", "feed", video, *START, out="detections")
     yield timed("feed, frames", "feed", frames, *START)

@@ -9,11 +9,11 @@ import argparse
 import json
 import os
 import subprocess
-import sys
 from pathlib import Path
 
 from benchmarks.embedding import market_figures
 from benchmarks.market_streams import market_stream
+from benchmarks.processes import REID
 from reid.evaluation.links import score_links
 from reid.settings import Settings
 
@@ -21,7 +21,7 @@ from reid.settings import Settings
 def reid(*words):
     """Gives the minutes of processor time that the command took."""
     before = sum(os.times()[2:4])
-    subprocess.run([Path(sys.executable).with_name("reid"), *words], check=True)
+    subprocess.run([REID, *words], check=True)
     return (sum(os.times()[2:4]) - before) / 60
 
 

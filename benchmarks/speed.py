@@ -8,31 +8,18 @@ python -m benchmarks.speed start                                 --help, the fir
 import argparse
 import base64
 import json
-import os
 import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
 from benchmarks.peers import Peer
+from benchmarks.processes import REID, measure
 from reid.embedding.network import network_for
 from reid.embedding.pictures import decode
 from reid.settings import Settings
 from reid.simulation.site import Site
 from reid.simulation.stream import simulate
-
-REID = str(Path(sys.executable).with_name("reid"))
-
-
-def run(*arguments):
-    """Seconds, and the most memory in MB."""
-    start = time.perf_counter()
-    process = subprocess.Popen([REID, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"reid {arguments} failed")
-    return time.perf_counter() - start, usage.ru_maxrss / 1000
 
 
 def embedding_time(network, jpegs):
@@ -53,7 +40,7 @@ def market(arguments, folder):
     print(f"{len(jpegs):,} detections; OSNet x0.25 would embed them in {peer:.1f} s")
     for preset in ("resnet50", "fast"):
         alone = embedding_time(network_for(Settings(network=preset)), jpegs)
-        seconds, memory = run("run", arguments.detections, "--network", preset)
+        seconds, memory = measure("run", arguments.detections, "--network", preset)
         print(
             f"{preset}: embedding alone {alone:.1f} s; reid run {seconds:.1f} s and {memory:.0f} MB, which is "
             f"{seconds / alone:.2f} times that and {seconds / peer:.2f} times OSNet's"
@@ -68,7 +55,7 @@ def dense(arguments, folder):
     for part in (detections[: len(detections) // 10], detections):
         (folder / "in.jsonl").write_text("".join(json.dumps(each) + "\n" for each in part))
         chosen = len({(each["camera"], each["track"], each["time"][:19]) for each in part})
-        seconds, memory = run("run", folder / "in.jsonl")
+        seconds, memory = measure("run", folder / "in.jsonl")
         print(
             f"{len(part):,} detections: {len(part) / seconds:,.0f} a second in {memory:.0f} MB; "
             f"{len(part) / rate / seconds:.1f} times OSNet on each ({rate:.0f} a second), "
@@ -79,7 +66,7 @@ def dense(arguments, folder):
 def start(_, folder):
     network_for(Settings())
     lines = [json.dumps(detection) + "\n" for detection, _ in simulate(Site(duration_s=60))]
-    print(f"reid --help: {min(run('--help')[0] for _ in range(5)):.2f} s")
+    print(f"reid --help: {min(measure('--help')[0] for _ in range(5)):.2f} s")
     began = time.perf_counter()
     with subprocess.Popen([REID, "run", "-"], stdin=-1, stdout=-1, stderr=subprocess.DEVNULL, text=True) as worker:
         worker.stdin.writelines(lines[:3])
@@ -88,7 +75,7 @@ def start(_, folder):
         print(f"first link: {time.perf_counter() - began:.2f} s")
         worker.communicate()
     (folder / "in.jsonl").write_text("".join(lines))
-    print(f"a minute of a small site: {run('run', folder / 'in.jsonl')[1]:.0f} MB")
+    print(f"a minute of a small site: {measure('run', folder / 'in.jsonl')[1]:.0f} MB")
 
 
 def main():

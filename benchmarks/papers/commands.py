@@ -3,19 +3,15 @@
 The input is generated vectors, so that the embedding, whose cost is the same for each crop, does not hide the rest.
 """
 
-import os
-import subprocess
-import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from time import perf_counter
 
 import numpy as np
 
 from benchmarks.papers.tables import print_table
+from benchmarks.processes import measure
 
 PEOPLE, EACH, WIDTH = (500, 5000), 6, 512
-REID = str(Path(sys.executable).with_name("reid"))
 COMMANDS = ("fit people.npz", "evaluate pairs pairs.npz --method gl", "diagnose people.npz")
 
 
@@ -29,23 +25,13 @@ def write_inputs(folder: Path, count: int) -> None:
     np.savez(folder / "pairs.npz", vectors=vectors, pairs=pairs, same=people[pairs[:, 0]] == people[pairs[:, 1]])
 
 
-def measure(command: str, folder: Path) -> tuple[float, float]:
-    """Seconds, and peak megabytes."""
-    start = perf_counter()
-    with subprocess.Popen([REID, *command.split()], cwd=folder, stdout=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"reid {command} failed")
-    return perf_counter() - start, usage.ru_maxrss / 1024
-
-
 def main() -> None:
     rows: dict[object, dict[str, float]] = {}
     for count in PEOPLE:
         with TemporaryDirectory() as folder:
             write_inputs(Path(folder), count)
             for command in COMMANDS:
-                seconds, megabytes = measure(command, Path(folder))
+                seconds, megabytes = measure(*command.split(), cwd=folder)
                 size = f"{count * EACH:,} vectors"
                 rows.setdefault(f"`reid {command}`", {}).update({f"{size} (s)": seconds, f"{size} (MB)": megabytes})
     print_table("command", rows)

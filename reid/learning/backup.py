@@ -34,7 +34,7 @@ def export_statistics(store: Store, site: str, settings: Settings) -> SiteModel:
     """What another site can start from, as its `prior`."""
     name, model = table_prefix("trainer", site), _latest(store, site)
     mean = model.lens.means.site.astype("float32")
-    statistics, _ = SiteSums(settings, store, name).statistics(len(mean), settle=False) or (None, 0)
+    statistics = SiteSums(settings, store, name).statistics(len(mean), settle=False)
     if statistics is None or not statistics.pairs:
         raise ReidError(f"site {site!r} has no matching pairs yet, so there is nothing to export")
     scorer = model.lens.scorer

@@ -11,7 +11,7 @@ from reid.arrays import Floats
 from reid.errors import UnusableError
 from reid.events import End, Event, Target, Tick, Verdict, unpack_vector
 from reid.learning.cameras import Cameras
-from reid.learning.fitting import fit_scorer, held_out_error, is_good_enough, passes
+from reid.learning.fitting import LEAST_PEOPLE, fit_scorer, held_out_error, is_good_enough, passes
 from reid.learning.history import History
 from reid.learning.mining import Miner, Pair
 from reid.learning.schedule import Schedule
@@ -175,7 +175,9 @@ class SiteTrainer(SiteFollower[Model]):
         means = self.cameras.means(prior.statistics.mean if prior else None)
         if means is None or space is None:
             return None
-        statistics, labelled = self.sums.statistics(len(means.site), settle=settle) or (None, 0.0)
+        weights = self.sums.weights()
+        needed = settle or prior or round(weights["total"]) >= LEAST_PEOPLE
+        statistics = self.sums.statistics(len(means.site), settle=settle) if needed else None
         wanted = None if is_good_enough(self.latest) else statistics
         lens = Lens(schedule.version + 1, means, fit_scorer(self.settings, len(means.site), wanted, prior).to_arrays())
         self._counts["fits"] += 1
@@ -190,8 +192,8 @@ class SiteTrainer(SiteFollower[Model]):
                     self._counts["refused_models"] += 1
         self._miner.gallery.focus(lens)
         self._miner.renew_cohort()
-        taught = statistics.pairs - labelled if statistics else 0.0
-        return Model(self.site, lens.version, 0, space, lens, *self._miner.findings(), errors, taught, round(labelled))
+        pairs = weights["taught"], round(weights["labelled"])
+        return Model(self.site, lens.version, 0, space, lens, *self._miner.findings(), errors, *pairs)
 
     def _usable_prior(self) -> SiteModel | None:
         """One site in another space must not stop the others, so it only goes without."""

@@ -72,9 +72,16 @@ class SiteSums:
             if key.startswith("self ") and ids.intersection(key.split()):
                 self._waiting.delete(key)
 
-    def statistics(self, width: int, *, settle: bool) -> tuple[Statistics, float] | None:
-        """Also gives the weight of the labelled pairs. `settle` takes the waiting rows into the sums for good."""
-        rows = [row for _, rows in self._waiting.items() for row in rows]
+    def weights(self) -> dict[Kind, float]:
+        """Far cheaper than `statistics`."""
+        weights = {kind: settled.weight if (settled := self._settled.get(kind)) else 0.0 for kind in KINDS}
+        for row in self._rows():
+            weights[row.kind] += row.weight
+        return weights
+
+    def statistics(self, width: int, *, settle: bool) -> Statistics | None:
+        """`settle` takes the waiting rows into the sums for good."""
+        rows = self._rows()
         sums = {kind: self._sum(kind, width, [row for row in rows if row.kind == kind]) for kind in KINDS}
         if rows and (settle or len(rows) >= SETTLE_ROWS):
             self._settle(sums, rows)
@@ -86,11 +93,14 @@ class SiteSums:
             share = taught / (taught + LABEL_WORTH * labelled)
             within = vouched if within is None else blend(within, vouched, share)
         within = np.zeros_like(total) if within is None else within
-        return Statistics(np.zeros(width), total, within, people, taught + labelled), labelled
+        return Statistics(np.zeros(width), total, within, people, taught + labelled)
 
     def clear(self) -> None:
         for table in (self._settled, self._fading, self._waiting, self._ledger):
             table.clear()
+
+    def _rows(self) -> list[Row]:
+        return [row for _, rows in self._waiting.items() for row in rows]
 
     def _wait(self, key: str, row: Row) -> None:
         self._waiting.put(key, [*(self._waiting.get(key) or []), row])

@@ -139,7 +139,7 @@ def _counted_once(settings, site, labels):
     """The ledger has a row for each label, and the sums hold just what the ledger says."""
     store, name = read_state(settings, "trainer", site), table_prefix("trainer", site)
     ledger = [row for _, row in store.table(f"{name}/ledger", Row).items()]
-    _, weight = SiteSums(settings, store, name).statistics(traffic.SITE.embedding_width, settle=False)
+    weight = SiteSums(settings, store, name).weights()["labelled"]
     return len(ledger) == labels and abs(weight - sum(row.weight for row in ledger if row.kind == "labelled")) < 0.01
 
 

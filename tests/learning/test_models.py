@@ -21,7 +21,7 @@ HALF = len(STREAM) // 2
 
 
 def statistics_of(pipeline):
-    return pipeline.worker.trainer.sites.followers["default"].sums.statistics(64, settle=False)[0]
+    return pipeline.worker.trainer.sites.followers["default"].sums.statistics(64, settle=False)
 
 
 def test_models_are_numbered_and_take_effect_in_order():
@@ -79,7 +79,7 @@ def test_a_label_outlives_its_sightings_at_a_site_that_falls_quiet():
         pipeline.send([], arrival=1000.0 + later)
     pipeline.connection.execute("DELETE FROM state WHERE expires IS NOT NULL")
     pipeline.restart()
-    assert pipeline.worker.trainer.sites.followers["default"].sums.statistics(64, settle=False)[1] > 0
+    assert pipeline.worker.trainer.sites.followers["default"].sums.weights()["labelled"] > 0
 
 
 def test_labels_teach_the_distance_even_with_a_tenth_wrong():
