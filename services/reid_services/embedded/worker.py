@@ -1,5 +1,6 @@
 """Every stage in one process. A batch's links and all that it changed are committed together."""
 
+import os
 import sqlite3
 import time
 from collections import Counter
@@ -24,6 +25,7 @@ from reid_services.embedded.folder import InUseError, has_mail, own, post, take_
 from reid_services.embedded.outbox import Outbox
 
 EXPIRE_S = 60
+NETWORK_NICENESS = 6
 Output = Link | Question | Command | Rejected | Model
 
 
@@ -36,10 +38,13 @@ class Worker:
         self._expire()
         # The embedder may be a batch ahead of the other stages, so its changes are kept apart until their turn.
         self._embedder_store = Store(connection)
-        self._embedding = ThreadPoolExecutor(1)
+        # The network's threads are started from this one, and give way as it does: linking cannot use a second core.
+        self._embedding = ThreadPoolExecutor(1, initializer=os.nice, initargs=(NETWORK_NICENESS,))
         self._ahead: tuple[list[Raw], list[SiteEvent | Rejected], Future[None]] | None = None
         threadpool_limits(1)  # The network has the other cores, and the same input must give the same sums anywhere.
-        self.embedder = Embedder(settings, self._embedder_store, lambda: network_for(settings))
+        self.embedder = Embedder(
+            settings, self._embedder_store, lambda: self._embedding.submit(network_for, settings).result()
+        )
         self.trainer = Trainer(settings, store)
         self.matcher = Matcher(settings, store)
 
