@@ -100,13 +100,17 @@ class SiteFollower(ABC, Generic[Output]):
         heapq.heappush(self._timers, (time, id, timer.__name__, timer))
 
     def take_up_models(self, before: float) -> None:
+        """Live, several may be due at once, and only the last is worth the work."""
+        due = None
         while self._offered and self._offered[0].effective_at < before:
             model = self._offered.pop(0)
             self._models.delete(_offer_key(model))
             if model.space == self.front.space:
-                self.model = model
-                self._models.put("in use", model)
-                self.on_model()
+                due = model
+        if due:
+            self.model = due
+            self._models.put("in use", due)
+            self.on_model()
 
     def forget_space(self) -> None:
         """The next detections may come from another network. Links and labels stay."""

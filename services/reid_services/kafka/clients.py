@@ -12,8 +12,11 @@ from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 from kafka.cluster import collect_hosts
 from kafka.errors import (
     AuthorizationError,
+    CoordinatorLoadInProgressError,
+    CoordinatorNotAvailableError,
     KafkaError,
     KafkaTimeoutError,
+    NotCoordinatorError,
     RequestTimedOutError,
     SaslAuthenticationFailedError,
 )
@@ -103,6 +106,15 @@ def end_offsets(consumer: KafkaConsumer, partitions: list[TopicPartition]) -> di
             return dict(consumer.end_offsets(partitions))
         time.sleep(0.05)
     raise KafkaTimeoutError("some partitions have no leader")
+
+
+def describe_group(admin: KafkaAdminClient, group: str) -> Any:
+    """A new cluster has no coordinator of groups until a moment after the first question about one."""
+    for _ in range(TIMEOUT_MS // 100):
+        with suppress(CoordinatorNotAvailableError, CoordinatorLoadInProgressError, NotCoordinatorError):
+            return admin.describe_groups([group])[group]
+        time.sleep(0.1)
+    raise KafkaTimeoutError(f"the group {group} has no coordinator")
 
 
 def is_listening(settings: ServiceSettings) -> bool:

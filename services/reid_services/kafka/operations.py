@@ -10,7 +10,15 @@ from reid.errors import ReidError, UnusableError
 from reid.events import Raw
 from reid.messages import Command, Rejected, parse
 from reid.store import Store
-from reid_services.kafka.clients import confirm, end_offsets, explained, new_admin, new_consumer, new_producer
+from reid_services.kafka.clients import (
+    confirm,
+    describe_group,
+    end_offsets,
+    explained,
+    new_admin,
+    new_consumer,
+    new_producer,
+)
 from reid_services.kafka.inbox import origin, read_to_end
 from reid_services.kafka.membership import claim
 from reid_services.kafka.sending import record_for
@@ -86,7 +94,6 @@ def _partition(settings: ServiceSettings, stage: str, site: str) -> int:
 
 
 def _refuse_if_running(settings: ServiceSettings, stage: str) -> None:
-    group = full_name(settings, stage)
     with new_admin(settings) as admin:
-        if admin.describe_groups([group])[group]["members"]:
+        if describe_group(admin, full_name(settings, stage))["members"]:
             raise ReidError(f"a {stage} is running: stop every one first. One that was killed lingers for some seconds")

@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 
 BATCH = 500
 LAZY_COMMIT_S, IDLE_COMMIT_S = 1.0, 5.0  # With no output, and with no input either.
+TRAINER_NICENESS = 8  # No live link waits for a fit, so a fit gives way on cores that it shares.
 STALE_S = 30.0  # Events older than this are a backlog.
 
 
@@ -83,6 +84,10 @@ class SiteWorker(Worker):
 class TrainerWorker(SiteWorker):
     stage = "trainer"
     _awaited_until = 0.0  # A matcher may be waiting to hear of the progress made before this.
+
+    def __init__(self, service: Service) -> None:
+        os.nice(TRAINER_NICENESS)
+        super().__init__(service)
 
     def build(self, store: Store) -> Trainer:
         return Trainer(self.settings, store)
