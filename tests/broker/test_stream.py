@@ -100,7 +100,7 @@ def test_poisonous_records_are_rejected_and_block_nothing(running):
 
 def test_a_track_that_goes_quiet_is_closed_by_the_wall_clock(deployment):
     deployment.serve(*STATEFUL, track_gap=2).ready()
-    now = time.time()
+    now = round(time.time(), 3)
     first = {key: value for key, value in KNOWN[0][0].items() if key != "end"}
     deployment.send([first | {"time": now + step / 10} for step in range(4)])
     links = eventually(lambda: deployment.messages("links")[1:], "the closing link")
