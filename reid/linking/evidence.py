@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from reid.arrays import Flags, Floats
-from reid.linking.gallery import Gallery, Passages
+from reid.linking.gallery import Gallery
+from reid.linking.passages import Passages
 from reid.model import Model
 from reid.model.travel import gap_index
 

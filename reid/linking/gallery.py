@@ -4,13 +4,14 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from itertools import compress
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from msgspec import Struct, structs
 
-from reid.arrays import Flags, Floats, Integers
+from reid.arrays import Floats, Integers
 from reid.linking.crowd import COHORT_SIZE, SMALLEST_COHORT, measure_crowds, most_of_one
+from reid.linking.passages import WHEREABOUTS, Passages, between, together_pairs
 from reid.metric.index import Index
 from reid.metric.scorer import Scorer
 from reid.model.lens import Lens
@@ -31,20 +32,7 @@ COLUMNS = {
 OPEN_REACH_S = 1.0
 CHUNK = 1024
 # The pieces of one pass are more alike than two passes ever are, so a likeness between them proves less.
-ONE_PASS_S, ONE_PASS_LIKENESS = 10.0, 0.5
-_WHEREABOUTS = ("camera", "path", "start", "stop", "reach")
-
-
-class Passages(NamedTuple):
-    """How one person would have gone between each of some rows and each of some others."""
-
-    later: Flags  # Whether ours began after the other.
-    origin: Integers  # The camera of the earlier of each pair.
-    destination: Integers
-    seconds: Floats  # From the end of the earlier to the start of the later.
-    one_camera: Flags
-    one_pass: Flags  # If they are one person, they are pieces of a broken track.
-    together: Flags  # Before one camera at one time, and so two people.
+ONE_PASS_LIKENESS = 0.5
 
 
 class Cohort(Struct):
@@ -189,8 +177,8 @@ class Gallery:
         rows = self.rows_of(self.cohort.ids)
         self._cohort_rows, self._cohort_cameras = self._index.prepared[rows], self.columns["camera"][rows]
         self.columns["level"][:] = np.nan
-        whereabouts = {name: self.columns[name][rows] for name in _WHEREABOUTS}
-        self._cohort_together = cache(lambda: _together_pairs(whereabouts))
+        whereabouts = {name: self.columns[name][rows] for name in WHEREABOUTS}
+        self._cohort_together = cache(lambda: together_pairs(whereabouts))
 
     def rows_of(self, ids: Sequence[str]) -> Integers:
         return np.array([self.rows[id] for id in ids], np.intp)
@@ -211,22 +199,9 @@ class Gallery:
         return likeness
 
     def passages(self, rows: Integers, others: Integers) -> Passages:
-        a = {name: self.columns[name][rows, None] for name in _WHEREABOUTS}
-        b = {name: self.columns[name][others] for name in _WHEREABOUTS}
-        later, one_camera = a["start"] >= b["start"], a["camera"] == b["camera"]
-        seconds = np.maximum(a["start"] - b["stop"], b["start"] - a["stop"])
-        one_pass = one_camera & (seconds <= ONE_PASS_S)
-        # Nobody is before one camera twice at once, so a gap of nothing is free to mean this, and has odds of its own.
-        seconds[one_pass & (a["path"] == b["path"])] = 0
-        return Passages(
-            later,
-            np.where(later, b["camera"], a["camera"]),
-            np.where(later, a["camera"], b["camera"]),
-            seconds,
-            one_camera,
-            one_pass,
-            one_camera & _at_once(a, b),
-        )
+        a = {name: self.columns[name][rows, None] for name in WHEREABOUTS}
+        b = {name: self.columns[name][others] for name in WHEREABOUTS}
+        return between(a, b)
 
     def pieces(self, id: str) -> list[str]:
         """Those of its identity that are of one pass with it, itself included."""
@@ -261,17 +236,6 @@ class Gallery:
             self.columns = {name: np.resize(column, size) for name, column in self.columns.items()}
             if self.lens:
                 self._index.resize(size)
-
-
-def _at_once(a: dict[str, Any], b: dict[str, Any]) -> Flags:
-    at_once: Flags = (a["start"] <= b["reach"]) & (b["start"] <= a["reach"])
-    return at_once
-
-
-def _together_pairs(rows: dict[str, Any]) -> tuple[Integers, Integers]:
-    column = {name: each[:, None] for name, each in rows.items()}
-    a, b = np.nonzero(np.triu((column["camera"] == rows["camera"]) & _at_once(column, rows), 1))
-    return a, b
 
 
 def _chunks(items: Any) -> Iterator[Any]:

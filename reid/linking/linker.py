@@ -113,7 +113,7 @@ class Linker:
         identity, probability = self._choose(self._options(pieces, candidates), own)
         if identity is None and len(self.gallery.members[own]) > len(pieces):
             self.move(pieces, self.register.new_identity(pieces[0]), "split")
-        elif identity and identity != own:
+        elif identity and identity != own and self.may_join(pieces, identity):
             self.move(pieces, identity, "match", probability)
 
     def _options(self, ids: list[str], candidates: list[str]) -> dict[str, Weight]:

@@ -11,7 +11,7 @@ from reid.arrays import Floats, Integers
 # Gap 0 holds sightings that overlap in time. The rest are 3 s wide at first, and widen to an eighth of the gap.
 GAP_EDGES = 25 * np.expm1(0.12 * np.arange(56))
 GAPS = len(GAP_EDGES) + 1
-ELSEWHERE, SAME_CAMERA = 0, 1
+ELSEWHERE = 0  # The first row of the odds.
 
 
 def camera_code(camera: str) -> int:
