@@ -1,6 +1,6 @@
 """Where and when sightings were, in relation to each other."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from reid.arrays import Flags, Floats, Integers
 
 ONE_PASS_S = 10.0
 WHEREABOUTS = ("camera", "path", "start", "stop", "reach")
-Whereabouts = dict[str, Any]  # Those columns of the gallery, for some rows.
+Whereabouts = dict[str, np.ndarray]  # Those columns of the gallery, for some rows.
 
 
 class Passages(NamedTuple):
